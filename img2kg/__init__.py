@@ -1,0 +1,39 @@
+"""Turn photos into an RDF knowledge graph.
+
+Names are imported on first use, so that work on graphs never waits for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from img2kg.errors import Img2kgError as Img2kgError
+    from img2kg.scene import Box as Box
+    from img2kg.scene import Relation as Relation
+    from img2kg.scene import Scene as Scene
+    from img2kg.scene import SceneObject as SceneObject
+    from img2kg.scenefile import read_scenes as read_scenes
+    from img2kg.scenefile import write_scenes as write_scenes
+
+__version__ = "0.1.0"
+
+_MODULE_OF = {
+    "Box": "scene",
+    "Img2kgError": "errors",
+    "Relation": "scene",
+    "Scene": "scene",
+    "SceneObject": "scene",
+    "read_scenes": "scenefile",
+    "write_scenes": "scenefile",
+}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'img2kg' has no attribute {name!r}")
+    return getattr(import_module(f"img2kg.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

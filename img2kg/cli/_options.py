@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+device = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda", "mps"]),
+    default="auto",
+    show_default=True,
+    help="Where the models run. auto takes a CUDA GPU if there is one.",
+)
+
+
+def models(command: Command) -> Command:
+    """The options that fill `Settings`, under the names of its fields."""
+    for option in (
+        click.option("--exact", is_flag=True, help="Run in plain fp32 PyTorch: slower."),
+        device,
+        click.option(
+            "--deictic",
+            type=click.Choice(["both", "boxes", "mlp"]),
+            default="both",
+            show_default=True,
+            help="What decides above, beside and in front: the relationship network (boxes), "
+            "the FC-7 MLP, or both.",
+        ),
+        click.option("--relations", type=INPUT_FILE, help="A model from `train relations`."),
+        click.option(
+            "--detector",
+            metavar="NAME|FILE",
+            help="detr, faster-rcnn, faster-rcnn-mobile, or a Faster R-CNN weights file.  "
+            "[default: faster-rcnn on a CUDA GPU, otherwise detr]",
+        ),
+    ):
+        command = option(command)
+    return command

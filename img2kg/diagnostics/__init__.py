@@ -1,0 +1,1 @@
+"""Why a model said so: occlusion maps, node ablation and their figures."""

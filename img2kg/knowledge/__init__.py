@@ -1,0 +1,1 @@
+"""Scenes to knowledge: the ontology, RDF, logic, search and triple stores."""

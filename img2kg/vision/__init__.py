@@ -1,0 +1,1 @@
+"""Detectors and relation models: pixels in, objects and relations out."""

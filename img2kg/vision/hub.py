@@ -1,0 +1,47 @@
+"""Pretrained backbones: fetched once from Hugging Face at a pinned revision, then read offline."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from img2kg.errors import Img2kgError
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A repository at one revision, and the hash of its `model.safetensors`."""
+
+    repository: str
+    revision: str
+    sha256: str
+
+    def file(self, name: str = "model.safetensors") -> Path:
+        """The local copy. With one in the cache, no request is made."""
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.repository, name, revision=self.revision))
+        except Exception as error:  # the hub client raises its HTTP library's errors too
+            raise Img2kgError(
+                f"cannot download {self.repository} from Hugging Face "
+                f"({str(error).partition(chr(10))[0]}). Run once with a network connection, or "
+                "point HF_HOME at a copy of another machine's ~/.cache/huggingface."
+            ) from error
+
+
+DETR = Pretrained(
+    "facebook/detr-resnet-50",
+    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+)
+VGG16 = Pretrained(
+    "timm/vgg16.tv_in1k",
+    "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+)
+MINILM = Pretrained(
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+)

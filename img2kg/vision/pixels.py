@@ -1,0 +1,22 @@
+"""From pictures to the tensors that ImageNet backbones read."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+MEAN = (0.485, 0.456, 0.406)
+STD = (0.229, 0.224, 0.225)
+
+
+def to_pixels(image: Image.Image, size: tuple[int, int]) -> Tensor:
+    """An RGB picture stretched to `size` (width, height), as uint8 [3, H, W]."""
+    resized = image.resize(size, Image.Resampling.BILINEAR)
+    return torch.from_numpy(np.array(resized)).permute(2, 0, 1)
+
+
+def normalise(pixels: Tensor) -> Tensor:
+    """Values of 0 to 255, [..., 3, H, W], as fp32 with ImageNet's mean and deviation."""
+    mean = torch.tensor(MEAN, device=pixels.device).view(3, 1, 1)
+    std = torch.tensor(STD, device=pixels.device).view(3, 1, 1)
+    return (pixels.float() - 255 * mean) / (255 * std)

@@ -1,0 +1,87 @@
+"""Frozen VGG16: its convolutions run once a photo, and FC-6 and FC-7 describe any region."""
+
+from typing import Self
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from img2kg.vision.hub import VGG16
+
+SIDE = 288  # photos are stretched to this square for the relation models
+STRIDE = 16
+FC7_WIDTH = 4096
+_BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
+
+
+class Vgg16(nn.Module):
+    """VGG16 up to FC-7. `convolutions` maps normalised pixels to conv5_3, [B, 512, H/16, W/16]."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        channels = 3
+        for block in _BLOCKS:
+            for width in block:
+                layers += [nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(inplace=True)]
+                channels = width
+            layers.append(nn.MaxPool2d(2))
+        self.convolutions = nn.Sequential(*layers[:-1])  # RoI pooling replaces the last pool
+        self.fc6 = nn.Linear(512 * 7 * 7, FC7_WIDTH)
+        self.fc7 = nn.Linear(FC7_WIDTH, FC7_WIDTH)
+
+    @classmethod
+    def pretrained(cls) -> Self:
+        """The ImageNet weights, frozen. FC-6 stays memory-mapped until it is used."""
+        stored = load_file(VGG16.file())
+        state = {
+            key.replace("features", "convolutions"): value
+            for key, value in stored.items()
+            if key.startswith("features")
+        }
+        for ours, theirs in (("fc6", "pre_logits.fc1"), ("fc7", "pre_logits.fc2")):
+            state[f"{ours}.weight"] = stored[f"{theirs}.weight"].flatten(1)
+            state[f"{ours}.bias"] = stored[f"{theirs}.bias"]
+        with torch.device("meta"):
+            model = cls()
+        model.load_state_dict(state, assign=True)
+        model.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return model.eval().requires_grad_(False)
+
+    def describe(self, pooled: Tensor) -> Tensor:
+        """FC-7 of pooled maps: [N, 512, 7, 7] to [N, 4096]."""
+        return F.relu(self.fc7(F.relu(self.fc6(pooled.flatten(1)))))
+
+    def describe_images(self, maps: Tensor) -> Tensor:
+        """FC-7 of whole 224x224 images, from their conv5_3 maps."""
+        return self.describe(F.max_pool2d(maps, 2))
+
+    def describe_regions(self, feature_map: Tensor, boxes: Tensor) -> Tensor:
+        """FC-7 of regions of one map [512, h, w]. Boxes are [N, 4], as fractions of the photo."""
+        return self.describe(roi_pool(feature_map, boxes))
+
+
+def roi_pool(feature_map: Tensor, boxes: Tensor) -> Tensor:
+    """Fast R-CNN's 7x7 max pooling over the cells that each box touches: [N, C, 7, 7].
+
+    torchvision has the same operation, but importing it takes longer than a photo does.
+    """
+    channels, height, width = feature_map.shape
+    boxes = boxes.to(feature_map.device)
+    rows = _bin_cells(boxes[:, 1], boxes[:, 3], height)  # [N, 7, K]
+    columns = _bin_cells(boxes[:, 0], boxes[:, 2], width)
+    cells = feature_map.permute(1, 2, 0).reshape(-1, channels)
+    index = rows[:, :, None, :, None] * width + columns[:, None, :, None, :]  # [N, 7, 7, K, K]
+    pooled = F.embedding_bag(index.flatten(3).flatten(0, 2), cells, mode="max")
+    return pooled.view(len(boxes), 7, 7, channels).permute(0, 3, 1, 2)
+
+
+def _bin_cells(start: Tensor, end: Tensor, cells: int) -> Tensor:
+    """The cells in each of 7 bins along one axis. Short bins repeat their last cell."""
+    first = (start * cells).floor().long().clamp(0, cells - 1)[:, None]
+    span = ((end * cells).ceil().long().clamp(max=cells)[:, None] - first).clamp(min=1)
+    bins = torch.arange(7, device=start.device)
+    low, high = first + bins * span // 7, first + ((bins + 1) * span + 6) // 7 - 1
+    steps = torch.arange(-(-cells // 7) + 1, device=start.device)
+    return torch.minimum(low[..., None] + steps, high[..., None])
