@@ -56,6 +56,7 @@ class Ontology:
             p for p in self._typed("owl:ObjectProperty") if not p.startswith(PREFIXES["kg"])
         )
         self.rules = self._rules()
+        self.irreflexive = frozenset(map(_name, self._typed("owl:IrreflexiveProperty")))
         self._class_spellings = _spellings(self.classes)
         self._relation_spellings = _spellings(self.relations)
 

@@ -1,0 +1,105 @@
+"""Scenes as first-order logic: a formula a photo to read, and TPTP for a theorem prover."""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+
+from img2kg.knowledge.facts import Facts, facts_of, title
+from img2kg.knowledge.ontology import Ontology, Term, builtin
+from img2kg.knowledge.photos import photos_of
+from img2kg.knowledge.terms import DEFAULT_BASE
+from img2kg.scene import Scene
+
+
+def formula(scene: Scene, *, ontology: Ontology | None = None) -> str:
+    """The scene as `∃x∃y: Person(x) ∧ Dog(y) ∧ Beside(x,y)`, or `⊤` if it has no objects.
+
+    Different variables stand for different objects. What the claims entail is not repeated.
+    """
+    return _formula(facts_of(scene, ontology or builtin(), DEFAULT_BASE))
+
+
+def predicate_name(term: Term) -> str:
+    """A class or relation as a formula writes it: "DiningTable", "InFrontOf"."""
+    return term.name[0].upper() + term.name[1:]
+
+
+def formula_lines(scenes: Iterable[Scene], ontology: Ontology) -> Iterator[str]:
+    """A .fol file: one line a scene, with the photo's name in a comment at its end."""
+    for scene in scenes:
+        yield f"{formula(scene, ontology=ontology)}  # {title(scene)}\n"
+
+
+def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterator[str]:
+    """A TPTP file of first-order axioms: the ontology's, then one a photo."""
+    yield "% The ontology\n"
+    yield from _axioms(ontology)
+    known = {*ontology.classes.values(), *ontology.relations.values()}
+    declared = set(known)
+    for photo_id, scene, facts in photos_of(scenes, ontology, base):
+        photo = f"photo_{photo_id}"
+        if facts is None:
+            yield f"\n% {_ascii(title(scene))} is a copy of {photo}\n"
+            continue
+        yield f"\n% {_ascii(title(scene))}\n"
+        names = [f"o{number}_{photo_id}" for number in range(1, len(facts.things) + 1)]
+        parts = [f"photo({photo})"]
+        for name, thing in zip(names, facts.things, strict=True):
+            kind = _symbol(thing.kind, "" if thing.kind in known else "class_")
+            if thing.kind not in declared:
+                declared.add(thing.kind)
+                yield _axiom(f"{kind}_is_object", "X", f"{kind}(X) => object(X)")
+            parts.append(f"depicts({photo},{name}) & {kind}({name})")
+        for s, relation, o, _ in facts.claims:
+            symbol = _symbol(relation, "" if relation in known else "relation_")
+            parts.append(f"{symbol}({names[s]},{names[o]})")
+        # Numbering the objects would be shorter, but provers treat numerals unevenly.
+        parts += [f"{a} != {b}" for a, b in combinations(names, 2)]
+        yield f"fof({photo}, axiom,\n    " + "\n  & ".join(parts) + ").\n"
+
+
+def _formula(facts: Facts) -> str:
+    count = len(facts.things)
+    if not count:
+        return "⊤"
+    names = ["x", "y", "z"][:count] if count <= 3 else [f"x{n}" for n in range(1, count + 1)]
+    atoms = [f"{predicate_name(t.kind)}({x})" for t, x in zip(facts.things, names, strict=True)]
+    atoms += [f"{predicate_name(r)}({names[s]},{names[o]})" for s, r, o, _ in facts.claims]
+    return "".join(f"∃{name}" for name in names) + ": " + " ∧ ".join(atoms)
+
+
+def _axioms(ontology: Ontology) -> Iterator[str]:
+    for term in ontology.classes.values():
+        for a, b in ((_symbol(term), _symbol(parent)) for parent in ontology.parents(term)):
+            yield _axiom(f"{a}_is_{b}", "X", f"{a}(X) => {b}(X)")
+    rules = ontology.rules
+    symbols = {name: _symbol(term) for name, term in ontology.relations.items()}
+    for name, p in symbols.items():
+        for q in sorted(symbols[other] for other in rules.parents.get(name, ())):
+            yield _axiom(f"{p}_is_{q}", "X,Y", f"{p}(X,Y) => {q}(X,Y)")
+        if name < rules.inverse.get(name, ""):
+            q = symbols[rules.inverse[name]]
+            yield _axiom(f"{p}_inverts_{q}", "X,Y", f"{p}(X,Y) <=> {q}(Y,X)")
+        if name in rules.symmetric:
+            yield _axiom(f"{p}_symmetric", "X,Y", f"{p}(X,Y) => {p}(Y,X)")
+        if name in rules.asymmetric:
+            yield _axiom(f"{p}_asymmetric", "X,Y", f"{p}(X,Y) => ~ {p}(Y,X)")
+        if name in ontology.irreflexive:
+            yield _axiom(f"{p}_irreflexive", "X", f"~ {p}(X,X)")
+        for q in sorted(symbols[other] for other in rules.disjoint.get(name, ()) if name < other):
+            yield _axiom(f"{p}_excludes_{q}", "X,Y", f"{p}(X,Y) => ~ {q}(X,Y)")
+
+
+def _axiom(name: str, variables: str, body: str) -> str:
+    return f"fof({name}, axiom, ! [{variables}] : ({body})).\n"
+
+
+def _symbol(term: Term, prefix: str = "") -> str:
+    """A TPTP word: ASCII letters, digits and underscores, starting in lower case."""
+    name = prefix + term.name[0].lower() + term.name[1:]
+    return "".join(
+        c if c.isascii() and (c.isalnum() or c == "_") else f"_{ord(c):x}_" for c in name
+    )
+
+
+def _ascii(text: str) -> str:
+    return text.encode("ascii", "backslashreplace").decode()

@@ -1,0 +1,81 @@
+"""Scenes to a file in any of our formats, or to an rdflib Graph."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyoxigraph as ox
+
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath, replacing
+from img2kg.knowledge import logic
+from img2kg.knowledge.ontology import Ontology, builtin
+from img2kg.knowledge.rdffile import SYNTAXES, write_quads
+from img2kg.knowledge.terms import checked_base
+from img2kg.knowledge.turtle import Turtle
+from img2kg.scene import Scene
+from img2kg.scenefile import write_scenes
+
+if TYPE_CHECKING:
+    import rdflib
+
+EXTENSIONS = (*SYNTAXES, ".jsonl", ".fol", ".p")
+
+
+def write(
+    scenes: Iterable[Scene],
+    path: StrPath,
+    *,
+    base: str | None = None,
+    ontology: Ontology | None = None,
+) -> None:
+    """Write the scenes in the format that the path's extension names.
+
+    The file appears whole or not at all, and one scene is in memory at a time. A bad extension,
+    base or path fails before the first scene is taken.
+    """
+    extension = Path(path).suffix.lower()
+    if extension not in EXTENSIONS:
+        raise Img2kgError(f"cannot write {path}: its name must end in {', '.join(EXTENSIONS)}")
+    turtle = Turtle(ontology or builtin(), checked_base(base))
+    text: Iterable[str]
+    if extension == ".jsonl":
+        return write_scenes(scenes, path)
+    if extension == ".fol":
+        text = logic.formula_lines(scenes, turtle.ontology)
+    elif extension == ".p":
+        text = logic.tptp_lines(scenes, turtle.ontology, turtle.base)
+    elif extension in (".ttl", ".trig"):  # Turtle is TriG whose triples are in the default graph
+        text = chain([turtle.header], turtle.blocks(scenes))
+    else:
+        return write_quads(_quads(scenes, turtle), path)
+    with replacing(path) as stream:
+        stream.writelines(piece.encode() for piece in text)
+    return None
+
+
+def to_graph(
+    scenes: Iterable[Scene], *, base: str | None = None, ontology: Ontology | None = None
+) -> "rdflib.Graph":
+    """The scenes as an rdflib Graph with our prefixes bound. It is all in memory: see `write`."""
+    import rdflib
+
+    def node(term: object) -> rdflib.URIRef | rdflib.Literal:
+        if isinstance(term, ox.Literal):
+            plain = term.datatype.value == str(rdflib.XSD.string)
+            return rdflib.Literal(term.value, datatype=None if plain else term.datatype.value)
+        assert isinstance(term, ox.NamedNode)  # we write no blank nodes
+        return rdflib.URIRef(term.value)
+
+    turtle = Turtle(ontology or builtin(), checked_base(base))
+    graph = rdflib.Graph(bind_namespaces="none")
+    for prefix, namespace in turtle.prefixes.items():
+        graph.bind(prefix, namespace)
+    for quad in _quads(scenes, turtle):
+        graph.add((node(quad.subject), node(quad.predicate), node(quad.object)))
+    return graph
+
+
+def _quads(scenes: Iterable[Scene], turtle: Turtle) -> Iterator[ox.Quad]:
+    return chain.from_iterable(map(turtle.quads, turtle.blocks(scenes)))

@@ -1,0 +1,223 @@
+"""The graph's shape, written as Turtle. Every other RDF syntax is converted from this one."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from functools import lru_cache
+
+import pyoxigraph as ox
+
+from img2kg.errors import Img2kgError
+from img2kg.knowledge import records
+from img2kg.knowledge.facts import Facts, Thing, facts_of, title, xywh
+from img2kg.knowledge.namespaces import PREFIXES, shorten
+from img2kg.knowledge.ontology import Ontology, Term
+from img2kg.knowledge.photos import Photo, photos_of
+from img2kg.knowledge.terms import printable
+from img2kg.scene import Extraction, Scene
+
+_NEXT = " ;\n    "
+_MEDIA_FRAGMENTS = "<http://www.w3.org/TR/media-frags/>"
+
+
+class Turtle:
+    """Turtle text in blocks, each of which can be read on its own after the `header`."""
+
+    def __init__(self, ontology: Ontology, base: str) -> None:
+        self.ontology = ontology
+        self.base = base
+        own = {name: f"{base}{name}/" for name in ("photo", "extraction")}
+        self.prefixes = PREFIXES | own
+        self.header = "".join(
+            f"@prefix {prefix + ':':11} <{iri}> .\n" for prefix, iri in self.prefixes.items()
+        )
+
+    def blocks(self, scenes: Iterable[Scene]) -> Iterator[str]:
+        """A block a scene, after one for each extraction or term that it is the first to use."""
+        extraction_ids: dict[Extraction | None, str | None] = {None: None}
+        declared = {*self.ontology.classes.values(), *self.ontology.relations.values()}
+        for photo in photos_of(scenes, self.ontology, self.base):
+            extraction, facts = photo.scene.extraction, photo.facts
+            if extraction and extraction not in extraction_ids:
+                record = records.extraction_record(extraction).encode()
+                extraction_ids[extraction] = made = hashlib.sha256(record).hexdigest()[:16]
+                yield self._extraction(made, extraction)
+            if facts:
+                used = [(t.kind, "owl:Class ; rdfs:subClassOf kg:Object") for t in facts.things]
+                used += [(claim.relation, "owl:ObjectProperty") for claim in facts.claims]
+                for term, kind in used:
+                    if term not in declared:
+                        declared.add(term)
+                        yield f"\n<{term.iri}> a {kind} ; rdfs:label {_text(term.label)} .\n"
+            yield self._photo(photo, extraction_ids[extraction])
+
+    def quads(self, block: str) -> Iterator[ox.Quad]:
+        """A block's triples."""
+        return ox.parse(self.header + block, ox.RdfFormat.TURTLE)
+
+    def photo_from_record(self, photo_id: str, record: str) -> str:
+        """The block that was written with this record."""
+        scene, extraction_id, is_copy = records.read_photo_record(record)
+        facts = None if is_copy else facts_of(scene, self.ontology, self.base)
+        return self._photo(Photo(photo_id, scene, facts), extraction_id)
+
+    def extraction_from_record(self, extraction_id: str, record: str) -> str:
+        """The block that was written with this record."""
+        return self._extraction(extraction_id, records.read_extraction_record(record))
+
+    def _photo(self, photo: Photo, extraction_id: str | None) -> str:
+        scene, facts, node = photo.scene, photo.facts, f"photo:{photo.id}"
+        about = _optional(("schema:name", scene.name and _text(scene.name)))
+        record = f"{node} kg:record {_quoted(records.photo_record(photo, extraction_id))} .\n"
+        if facts is None:
+            again = f"\n\n# {title(scene)} is a copy of an earlier photo\n\n"
+            return "".join([again, *(f"{node} {line} .\n" for line in about), record])
+
+        made = _optional(("prov:wasGeneratedBy", extraction_id and f"extraction:{extraction_id}"))
+        about = [f"{node} a schema:ImageObject", *about, *_metadata(scene)]
+        about += _optional(("kg:extraction", extraction_id and f"extraction:{extraction_id}"))
+        place = _place(scene)
+        if place:
+            about.append("schema:locationCreated :place ; geo:hasGeometry :place")
+        if facts.things:
+            about.append("foaf:depicts " + _list(f":{thing.slug}" for thing in facts.things))
+        parts = [
+            f"\n\n# {title(scene)}\n@prefix : <{self.base}photo/{photo.id}/> .\n",
+            f"{_NEXT.join(about)} .\n",
+            *place,
+            *self._things(facts, made),
+            *_claims(facts, made),
+            *(_region(thing, node) for thing in facts.things),
+            record,
+        ]
+        return "\n".join(parts)
+
+    def _things(self, facts: Facts, made: list[str]) -> Iterator[str]:
+        links: list[dict[str, list[str]]] = [{} for _ in facts.things]
+        for s, relation, o in facts.entailed:
+            links[s].setdefault(relation.iri, []).append(f":{facts.things[o].slug}")
+        for (slug, kind, label, box, score), related in zip(facts.things, links, strict=True):
+            x, y, width, height = xywh(box)
+            lines = [
+                f":{slug} a {_types(kind, self.ontology)}",
+                f"rdfs:label {_text(label or kind.label)}",
+                *_confidence(score),
+                f"kg:x {x} ; kg:y {y} ; kg:width {width} ; kg:height {height}",
+                f"kg:region :{slug}.region",
+                *made,
+                *(f"{_short(iri)} {_list(others)}" for iri, others in related.items()),
+            ]
+            yield f"{_NEXT.join(lines)} .\n"
+
+    def _extraction(self, extraction_id: str, extraction: Extraction) -> str:
+        node = f"extraction:{extraction_id}"
+        models = {f":model{number}": model for number, model in enumerate(extraction.models, 1)}
+        settings = [_text(f"{name}={value}") for name, value in extraction.settings]
+        about = [
+            f"{node} a kg:Extraction, prov:Activity",
+            f"kg:version {_text(extraction.version)}",
+        ]
+        about += _optional(("kg:setting", _list(settings)), ("prov:used", _list(models)))
+        parts = [
+            f"\n\n# Models and settings\n@prefix : <{self.base}extraction/{extraction_id}/> .\n",
+            f"{_NEXT.join(about)} .\n",
+            *(
+                f"{model} a kg:Model, prov:Entity ; kg:role {_text(role)} ; "
+                f"schema:name {_text(name)}{_NEXT}schema:sha256 {_text(sha256)} .\n"
+                for model, (role, name, sha256) in models.items()
+            ),
+            f"{node} kg:record {_quoted(records.extraction_record(extraction))} .\n",
+        ]
+        return "\n".join(parts)
+
+
+def _claims(facts: Facts, made: list[str]) -> Iterator[str]:
+    for s, relation, o, score in facts.claims:
+        subject, target = facts.things[s].slug, facts.things[o].slug
+        lines = [
+            f":{subject}.{relation.name}.{target} a rdf:Statement",
+            f"rdf:subject :{subject} ; rdf:predicate {_short(relation.iri)} ; rdf:object :{target}",
+            *_confidence(score),
+            *made,
+        ]
+        yield f"{_NEXT.join(lines)} .\n"
+
+
+def _region(thing: Thing, photo: str) -> str:
+    x1, y1, x2, y2 = (max(0, round(corner)) for corner in thing.box)  # a fragment has whole pixels
+    return (
+        f":{thing.slug}.region a oa:SpecificResource{_NEXT}oa:hasSource {photo}{_NEXT}"
+        f"oa:hasSelector :{thing.slug}.selector .\n"
+        f":{thing.slug}.selector a oa:FragmentSelector{_NEXT}"
+        f'rdf:value "xywh={x1},{y1},{x2 - x1},{y2 - y1}"{_NEXT}'
+        f"dcterms:conformsTo {_MEDIA_FRAGMENTS} .\n"
+    )
+
+
+def _metadata(scene: Scene) -> list[str]:
+    told = scene.metadata
+    try:
+        return _optional(
+            ("schema:sha256", scene.sha256 and _text(scene.sha256)),
+            ("schema:width", scene.width and int(scene.width)),
+            ("schema:height", scene.height and int(scene.height)),
+            ("schema:dateCreated", told.taken and _moment(told.taken)),
+            ("exif:make", told.make and _text(told.make)),
+            ("exif:model", told.model and _text(told.model)),
+            ("exif:orientation", told.orientation and int(told.orientation)),
+        )
+    except (TypeError, ValueError) as error:
+        raise Img2kgError(f"{title(scene)}: bad metadata: {error}") from error
+
+
+def _moment(taken: str) -> str:
+    if len(taken) <= len("2019-07-01"):
+        return f'"{date.fromisoformat(taken)}"^^xsd:date'
+    return f'"{datetime.fromisoformat(taken).isoformat()}"^^xsd:dateTime'
+
+
+def _place(scene: Scene) -> list[str]:
+    latitude, longitude = scene.metadata.latitude, scene.metadata.longitude
+    if latitude is None or longitude is None:
+        return []
+    if not (abs(latitude) <= 90 and abs(longitude) <= 180):
+        raise Img2kgError(f"{title(scene)}: {latitude}, {longitude} is not a position on Earth")
+    lat, long = _decimal(latitude), _decimal(longitude)
+    return [
+        f":place a wgs84:Point, geo:Geometry{_NEXT}wgs84:lat {lat} ; wgs84:long {long}{_NEXT}"
+        f'geo:asWKT "POINT({long} {lat})"^^geo:wktLiteral .\n'
+    ]
+
+
+@lru_cache(4096)
+def _types(kind: Term, ontology: Ontology) -> str:
+    return ", ".join(shorten(term.iri) for term in ontology.types(kind))
+
+
+_short = lru_cache(4096)(shorten)
+
+
+def _optional(*pairs: tuple[str, object]) -> list[str]:
+    return [f"{predicate} {value}" for predicate, value in pairs if value]
+
+
+def _confidence(score: float | None) -> list[str]:
+    return [] if score is None else [f"kg:confidence {_decimal(score)}"]
+
+
+def _decimal(number: float) -> str:
+    digits = f"{number:.7f}".rstrip("0")
+    return f"{digits}0" if digits.endswith(".") else digits
+
+
+def _list(values: Iterable[str]) -> str:
+    return ",\n        ".join(values)
+
+
+def _text(text: str) -> str:
+    return str(ox.Literal(printable(text)))
+
+
+def _quoted(json_text: str) -> str:
+    """In single quotes, so that JSON's double quotes need no escapes."""
+    return "'" + json_text.replace("\\", "\\\\").replace("'", "\\'") + "'"
