@@ -106,7 +106,8 @@ def _develop(image: Image.Image, size: Size, shrink: int) -> Picture:
     else:
         image.load()
         metadata = read_metadata(image)
-        orientation, bits = metadata.orientation, 16
+        turned = image.info.get("original_orientation")  # by the HEIF plugin
+        orientation, bits = None if turned else metadata.orientation, 16
     upright = to_srgb(image, shrink=shrink, bits=bits)
     if orientation in _UPRIGHT:
         upright = upright.transpose(_UPRIGHT[orientation])

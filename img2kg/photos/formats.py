@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +22,45 @@ FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "HEIF", "
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit is below what phones shoot
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+class Kind(Enum):
+    """What a file is to us."""
+
+    PHOTO = "a photo"
+    RAW = "camera RAW, which img2kg does not read"
+    UNSUPPORTED = "a picture format that img2kg does not read"
+    LITTER = "a sidecar, a video or a system file"
+    OTHER = "not a picture"
+
+
+_SUFFIXES = {
+    Kind.PHOTO: "avif bmp dib gif heic heics heif hif j2k jfif jp2 jpe jpeg jpf jpg jpx mpo pbm "
+    "pgm png pnm ppm tif tiff webp",
+    Kind.RAW: "3fr ari arw cr2 cr3 crw dcr dng erf fff gpr iiq k25 kdc mef mos mrw nef nrw orf "
+    "ori pef raf raw rw2 rwl sr2 srf srw x3f",
+    Kind.UNSUPPORTED: "bpg dcm dds djvu eps exr fpx hdp hdr jls jxl jxr pcd pct pcx pict psb psd "
+    "qoi sgi svg tga wdp xcf",
+    Kind.LITTER: "3g2 3gp aae avi db dop flv ini json lrv m2ts m4v mkv mod moi mov mp4 mpeg mpg "
+    "mts pp3 thm wav webm wmv xml xmp",
+}
+_KIND_OF = {f".{suffix}": kind for kind, words in _SUFFIXES.items() for suffix in words.split()}
+
+
+def kind_of(path: Path) -> Kind:
+    """Judged by the extension, or where that says nothing, by how the file begins."""
+    if path.name.startswith("._") or path.name == ".DS_Store":
+        return Kind.LITTER
+    if kind := _KIND_OF.get(path.suffix.lower()):
+        return kind
+    try:
+        with reading(path) as stream:
+            Image.open(stream, formats=FORMATS)
+    except UnreadablePhoto as error:
+        # These may well be photos, so reading them should fail aloud.
+        doubtful = Image.DecompressionBombError, PermissionError
+        return Kind.PHOTO if isinstance(error.__cause__, doubtful) else Kind.OTHER
+    return Kind.PHOTO
 
 
 class UnreadablePhoto(Img2kgError):
@@ -58,10 +98,11 @@ def blaming(path: Path) -> Iterator[None]:
     except Img2kgError:
         raise
     except Exception as error:
-        raise UnreadablePhoto(path, _reason(error)) from error
+        raise UnreadablePhoto(path, explain(error)) from error
 
 
-def _reason(error: Exception) -> str:
+def explain(error: Exception) -> str:
+    """The cause of a failure to read a file, in a few words."""
     match error:
         case UnidentifiedImageError():
             return "damaged, or not in a picture format that img2kg reads"

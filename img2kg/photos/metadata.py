@@ -26,7 +26,8 @@ _OFFSET = re.compile(r"[+-]((0\d|1[0-3]):[0-5]\d|14:00)", re.ASCII)
 def read_metadata(image: Image.Image) -> Metadata:
     """The metadata of an opened picture, with its position. Never fails on damaged EXIF."""
     main, exposure, gps = (_tags(image, group) for group in (None, IFD.Exif, IFD.GPSInfo))
-    orientation = main.get(Base.Orientation)
+    # The HEIF plugin turns the picture itself, and moves the code aside.
+    orientation = image.info.get("original_orientation") or main.get(Base.Orientation)
     latitude, longitude = _position(gps)
     return Metadata(
         taken=_taken({**main, **exposure}),

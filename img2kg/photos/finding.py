@@ -1,0 +1,142 @@
+"""The photos among a user's files and folders, in a fixed order and with their names."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath
+from img2kg.photos.formats import Kind, UnreadablePhoto, explain, kind_of
+
+# Thumbnails, deleted files and bookkeeping of Synology, QNAP, Windows, macOS and Linux.
+LITTER_FOLDERS = frozenset(
+    {
+        *("@eadir", "#recycle", "#snapshot", "@recycle", "@__thumb", "@recently-snapshot"),
+        *("$recycle.bin", "system volume information", "__macosx", "lost+found"),
+    }
+)
+
+
+class Found(NamedTuple):
+    """A file to read, by absolute path, and its name in the graph."""
+
+    path: Path
+    name: str
+
+
+def find_photos(inputs: Iterable[StrPath]) -> Iterator[Found | UnreadablePhoto]:
+    """Each photo once: inputs in the order given, folders depth first and sorted by name.
+
+    What looks like a picture but cannot be one to us, or a folder that cannot be listed, comes
+    as an UnreadablePhoto. Memory holds the listings on the way down, and a key for each folder.
+    """
+    paths = [_absolute(path) for path in inputs]
+    folders = {path: path if os.path.isdir(path) else path.parent for path in paths}  # noqa: PTH112
+    prefixes = _prefixes(list(dict.fromkeys(folders.values())))
+    walk = _Walk([path for path, folder in folders.items() if path == folder])
+    found = chain.from_iterable(
+        walk.below(path, prefixes[folder])
+        if path == folder
+        else walk.given(path, prefixes[folder] + path.name)
+        for path, folder in folders.items()
+    )
+    if first := next(found, None):
+        yield from chain([first], found)
+    elif paths:
+        others = " or the other inputs" if len(paths) > 1 else ""
+        raise Img2kgError(f"found no photos in {paths[0]}{others}")
+
+
+def _absolute(given: StrPath) -> Path:
+    if not os.path.lexists(given):
+        raise Img2kgError(f"{given}: no such file or folder")
+    path = Path(given).absolute()
+    if ".." not in path.parts:
+        return path
+    last = len(path.parts) - path.parts[::-1].index("..")  # ".." after a link leaves its target
+    return Path(*path.parts[:last]).resolve().joinpath(*path.parts[last:])
+
+
+def _prefixes(folders: Sequence[Path]) -> dict[Path, str]:
+    """How the names of each folder's files begin: its path below the folder common to all."""
+    paths = [folder.parts for folder in folders]
+    common = os.path.commonprefix(paths)  # noqa: RUF071, as these are tuples of whole names
+    home = Path(os.path.expanduser("~")).parts  # noqa: PTH111, as Path.home can fail
+    tails = [parts[len(common) :] for parts in paths]
+    if all(tails) and (len(common) <= 1 or home[:-1][: len(common)] == common):
+        # That would be an absolute path, or show the user's name. Keep what tells them apart.
+        paths = [("~", *p[len(home) :]) if p[: len(home)] == home else p[1:] for p in paths]
+        for depth in range(1, max(map(len, paths), default=0) + 1):
+            tails = [parts[-depth:] for parts in paths]
+            if len(set(tails)) == len(tails):
+                break
+    names = ("".join(f"{part}/" for part in tail) for tail in tails)
+    return dict(zip(folders, names, strict=True))
+
+
+class _Walk:
+    """Remembers where it has been, so that links and overlapping inputs add no photo twice."""
+
+    def __init__(self, roots: Sequence[Path]) -> None:
+        self._roots = {root.resolve() for root in roots}
+        self._listed: set[str] = set()
+        self._given: set[Path] = set()
+
+    def given(self, path: Path, name: str) -> Iterator[Found | UnreadablePhoto]:
+        """A file that the user named. A shell's `*` names sidecars too, so those stay quiet."""
+        kind = kind_of(path)
+        met_in_folder = kind is not Kind.OTHER and not path.name.startswith(".")
+        if met_in_folder and self._listed and os.path.realpath(path.parent) in self._listed:
+            return
+        self._given.add(path)
+        yield from _judge(path, name, Kind.PHOTO if kind is Kind.OTHER else kind)
+
+    def below(self, root: Path, prefix: str) -> Iterator[Found | UnreadablePhoto]:
+        # A stack, as folders can nest deeper than Python recurses.
+        stack = [] if root.name.lower() in LITTER_FOLDERS else [self._list(root, prefix)]
+        while stack:
+            match next(stack[-1], None):
+                case None:
+                    stack.pop()
+                case Found() | UnreadablePhoto() as result:
+                    yield result
+                case (folder, folder_prefix):
+                    stack.append(self._list(folder, folder_prefix))
+
+    def _list(
+        self, folder: Path, prefix: str
+    ) -> Iterator[Found | UnreadablePhoto | tuple[Path, str]]:
+        real = os.path.realpath(folder)
+        if real in self._listed:
+            return
+        self._listed.add(real)
+        try:
+            names = sorted(os.listdir(folder))  # noqa: PTH208, names take less memory than paths
+        except OSError as error:
+            yield UnreadablePhoto(folder, f"cannot list this folder: {explain(error)}")
+            return
+        for name in names:
+            if name.startswith(".") or name.lower() in LITTER_FOLDERS:
+                continue
+            path = folder / name
+            if os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises without permission
+                if not path.is_symlink() or self._leads_elsewhere(path):
+                    yield path, f"{prefix}{name}/"
+            elif path not in self._given:
+                yield from _judge(path, prefix + name, kind_of(path))
+
+    def _leads_elsewhere(self, link: Path) -> bool:
+        """False for a link into the inputs, whose photos have a name already, or back up."""
+        target = link.resolve()
+        return self._roots.isdisjoint((target, *target.parents)) and not any(
+            folder.resolve().is_relative_to(target) for folder in link.parents
+        )
+
+
+def _judge(path: Path, name: str, kind: Kind) -> Iterator[Found | UnreadablePhoto]:
+    if kind is Kind.PHOTO:
+        yield Found(path, name)
+    elif kind in (Kind.RAW, Kind.UNSUPPORTED):
+        yield UnreadablePhoto(path, kind.value)
