@@ -1,0 +1,110 @@
+"""`img2kg extract`"""
+
+import logging
+import shutil
+import tempfile
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from img2kg.cli import _options
+
+if TYPE_CHECKING:
+    from img2kg.pipeline.run import Report
+
+SOME_SKIPPED = 3
+
+
+@click.command()
+@click.argument(
+    "paths",
+    nargs=-1,
+    required=True,
+    metavar="PATH...",
+    type=click.Path(exists=True, readable=False, path_type=Path),
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="RDF (.ttl .nt .nq .trig .jsonld .rdf), scenes (.jsonl) or logic (.fol .p).  "
+    "[default: Turtle on stdout]",
+)
+@_options.models
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Keep the objects and relations that score at least P, in place of each relation's "
+    "own threshold.",
+)
+@click.option("--gps", is_flag=True, help="Record where each photo was taken.")
+@click.option("--base", metavar="IRI", help="What the IRIs of photos and objects begin with.")
+@click.option("--no-cache", is_flag=True, help="Neither use earlier results nor keep these.")
+@click.option("--ray", metavar="ADDRESS", help="Run the models on this Ray cluster.")
+def extract(
+    paths: tuple[Path, ...], output: Path | None, base: str | None, no_cache: bool, **options: Any
+) -> None:
+    """Turn photos, and folders of them, into a knowledge graph.
+
+    Results are cached, so the same command resumes a run that was stopped. A photo that cannot
+    be read is named and skipped, and the exit status is then 3.
+    """
+    from img2kg.knowledge.output import write
+    from img2kg.pipeline.extractor import Extractor
+    from img2kg.pipeline.inputs import check_output
+
+    started = time.monotonic()
+    if output:
+        check_output(output, [*paths, *filter(None, [options["detector"], options["relations"]])])
+    extractor = Extractor(cache=not no_cache, progress=True, **options)
+    click.echo(extractor.plan.summary, err=True)
+    with _destination(output) as path, _messages(), closing(extractor.extract(paths)) as scenes:
+        write(scenes, path, base=base)
+    click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
+    if scenes.report.skipped:
+        raise click.exceptions.Exit(SOME_SKIPPED)
+
+
+@contextmanager
+def _destination(output: Path | None) -> Iterator[Path]:
+    """Where to write. Without -o that is a temporary file, so stdout too gets all or nothing."""
+    if output:
+        yield output
+        return
+    with tempfile.TemporaryDirectory(prefix="img2kg-") as folder:
+        path = Path(folder, "graph.ttl")
+        yield path
+        with path.open("rb") as graph, click.open_file("-", "wb") as stdout:
+            shutil.copyfileobj(graph, stdout)
+
+
+@contextmanager
+def _messages() -> Iterator[None]:
+    """Show skipped photos above the bar, and hide Pillow's remarks, which name no file."""
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
+    with warnings.catch_warnings(), logging_redirect_tqdm([logging.getLogger("img2kg")]):
+        warnings.filterwarnings("ignore", module="PIL")
+        yield
+
+
+def _summary(report: "Report", output: Path | None, seconds: float) -> str:
+    def count(number: int, noun: str) -> str:
+        return f"{number:,} {noun}{'s' * (number != 1)}"
+
+    lines = [
+        f"{count(report.photos, 'photo')} in {seconds:,.1f} s "
+        f"({report.analysed:,} analysed, {report.photos - report.analysed:,} already known): "
+        f"{count(report.objects, 'object')}, {count(report.relations, 'relation')}"
+    ]
+    if report.skipped:
+        lines.append(f"Skipped {count(len(report.skipped), 'file')}, named above")
+    if output:
+        lines.append(f"Wrote {click.format_filename(output)}")
+    return "\n".join(lines)

@@ -1,0 +1,115 @@
+"""Threads that decode photos ahead of the models, and threads that run the models in batches."""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from img2kg.errors import Img2kgError
+from img2kg.photos.decode import Picture, decode
+from img2kg.photos.formats import reading
+from img2kg.pipeline.results import digest
+from img2kg.scene import Scene
+from img2kg.vision.settings import Plan, input_size
+
+if TYPE_CHECKING:
+    from img2kg.vision.analyser import Analyser
+
+
+class Job(NamedTuple):
+    """Content to analyse: a file that should have this hash, or a picture already decoded."""
+
+    sha256: str
+    source: Path | Picture
+
+
+def load_models(plan: Plan) -> "Analyser":
+    """Imports torch and the ontology only now, so a run that finds all in the cache does not."""
+    from img2kg.knowledge.ontology import relation_rules
+    from img2kg.vision.analyser import Analyser
+
+    return Analyser(plan, relation_rules())
+
+
+class Engine:
+    """Turns jobs into scenes. One thread submits; `close` ends the others.
+
+    `models` is first called when a photo has decoded, so unreadable files load no model. `keep`
+    gets each scene as soon as its batch ends, whatever the order, and returns the job's result.
+    """
+
+    def __init__(
+        self, models: Callable[[], "Analyser"], keep: Callable[[str, Scene], Scene]
+    ) -> None:
+        self._models, self._keep = models, keep
+        self._analyser: Analyser | None = None
+        self._decoded: queue.SimpleQueue[tuple[str, Picture, Future[Scene]]] = queue.SimpleQueue()
+
+    def submit(self, job: Job) -> Future[Scene]:
+        """Waits while enough pictures are in memory. A bad file fails with UnreadablePhoto."""
+        result: Future[Scene] = Future()
+        if self._analyser is None:
+            try:
+                job = Job(job.sha256, _picture(job))
+            except Img2kgError as error:
+                result.set_exception(error)
+                return result
+            self._start(self._models())  # on this thread, where Ctrl-C can stop it
+        self._room.acquire()
+        result.add_done_callback(lambda _: self._room.release())
+        self._decoders.submit(self._decode, job, result)
+        return result
+
+    def close(self) -> None:
+        """Let the batches in flight finish and be kept, and drop the other jobs."""
+        if self._analyser is not None:
+            self._analysers.shutdown(wait=False, cancel_futures=True)
+            self._decoders.shutdown(cancel_futures=True)
+            self._analysers.shutdown()
+
+    def _start(self, analyser: "Analyser") -> None:
+        # Room for a batch in each worker, and for its next one to be decoded meanwhile.
+        self._room = threading.Semaphore(2 * analyser.workers * analyser.batch_size)
+        self._decoders = ThreadPoolExecutor(
+            min(analyser.workers * analyser.batch_size, 32), "img2kg-decode"
+        )
+        self._analysers = ThreadPoolExecutor(analyser.workers, "img2kg-analyse")
+        self._analyser = analyser
+
+    def _decode(self, job: Job, result: Future[Scene]) -> None:
+        try:
+            self._decoded.put((job.sha256, _picture(job), result))
+            self._analysers.submit(self._analyse, self._analyser)  # type: ignore[arg-type]
+        except BaseException as error:
+            result.set_exception(error)
+
+    def _analyse(self, analyser: "Analyser") -> None:
+        """One batch of whatever is decoded by now. An earlier call may have taken it all."""
+        batch: list[tuple[str, Picture, Future[Scene]]] = []
+        with suppress(queue.Empty):
+            while len(batch) < analyser.batch_size:
+                batch.append(self._decoded.get_nowait())
+        if not batch:
+            return
+        try:
+            scenes = analyser.analyse([(picture.image, picture.size) for _, picture, _ in batch])
+            for (sha256, picture, result), scene in zip(batch, scenes, strict=True):
+                result.set_result(self._keep(sha256, replace(scene, metadata=picture.metadata)))
+        except BaseException as error:
+            for _, _, result in batch:
+                if not result.done():
+                    result.set_exception(error)
+
+
+def _picture(job: Job) -> Picture:
+    if isinstance(job.source, Picture):
+        return job.source
+    with reading(job.source) as stream:
+        picture = decode(stream, input_size)
+        if digest(stream) != job.sha256:  # or the cache would give its facts to other content
+            raise ValueError("the file changed during the run")
+    return picture

@@ -1,0 +1,124 @@
+"""Photos in, scenes out."""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
+from functools import cache as once
+from functools import partial
+from typing import Any, TypeVar
+
+from PIL import Image
+
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath
+from img2kg.photos.formats import UnreadablePhoto
+from img2kg.pipeline.engine import Engine, Job, load_models
+from img2kg.pipeline.inputs import Input, Photo, identify, sources
+from img2kg.pipeline.results import Results
+from img2kg.pipeline.run import Outcome, Report, Run, missing, resolve
+from img2kg.progress import track
+from img2kg.scene import Scene
+from img2kg.vision.settings import Settings, plan
+
+T = TypeVar("T")
+
+
+class Extractor:
+    """Finds the objects in photos, and their relations. The keywords are `extract`'s options.
+
+    The models load when a photo first needs them, and stay loaded. With `cache=False` nothing is
+    read from the result cache or left in it. `progress` shows a bar, if stderr is a terminal.
+    """
+
+    def __init__(
+        self,
+        *,
+        detector: StrPath | None = None,
+        relations: StrPath | None = None,
+        device: str = "auto",
+        exact: bool = False,
+        deictic: str = "both",
+        object_threshold: float | None = None,
+        min_confidence: float | None = None,
+        gps: bool = False,
+        cache: bool = True,
+        ray: str | None = None,
+        progress: bool = False,
+    ) -> None:
+        if min_confidence is not None and not 0 <= min_confidence <= 1:
+            raise Img2kgError(f"the minimum confidence {min_confidence} is not between 0 and 1")
+        settings = Settings(
+            detector=detector,
+            relations=relations,
+            device=device,
+            exact=exact,
+            deictic=deictic,
+            object_threshold=object_threshold,
+        )
+        self._cluster = None
+        if ray is not None:
+            from img2kg.pipeline.cluster import Cluster
+
+            self._cluster = Cluster(ray, settings)
+        self.plan = self._cluster.plan if self._cluster else plan(settings)
+        self._models = once(partial(load_models, self.plan))
+        self._min_confidence, self._gps = min_confidence, gps
+        self._cache, self._progress = cache, progress
+        self._extraction = made = self.plan.extraction
+        if min_confidence is not None:
+            floor = "min_confidence", str(float(min_confidence))
+            self._extraction = replace(made, settings=tuple(sorted((*made.settings, floor))))
+
+    def extract(self, inputs: Input | Iterable[Input]) -> Run:
+        """A scene for each photo in these files, folders and PIL images, in their order.
+
+        Lazy: work starts with the first scene asked for, and runs a few photos ahead. Memory does
+        not grow with the number of photos. A scene is in the cache before it is yielded.
+        """
+        if isinstance(inputs, str | os.PathLike | Image.Image):
+            inputs = [inputs]
+        report = Report()
+        return Run(self._outcomes(inputs, report), report)
+
+    def _outcomes(self, inputs: Iterable[Input], report: Report) -> Generator[Outcome, None, None]:
+        if self._cluster:
+            inputs = list(inputs)  # for two passes
+        total = None
+        if self._progress and not isinstance(inputs, Iterator):
+            total = sum(1 for _ in sources(inputs))
+
+        def shown(items: Iterable[T], doing: str) -> Iterable[T]:
+            return track(items, doing, "photos", total) if self._progress else items
+
+        def photos() -> Iterator[Photo | UnreadablePhoto]:
+            return identify(sources(inputs), results, gps=self._gps)
+
+        def keep(sha256: str, scene: Scene) -> Scene:
+            kept = results.keep(sha256, scene)
+            with counting:
+                report.analysed += 1
+            return kept
+
+        counting = threading.Lock()
+        results = Results(self.plan.extraction, lasting=self._cache)
+        with closing(results), closing(Engine(self._models, keep)) as engine:
+            submit: Callable[[Job], Future[Scene]] = engine.submit
+            if self._cluster:  # it fills the cache, and what is missing after that has failed
+                jobs = missing(shown(photos(), "Reading"), results)
+                submit = self._cluster.analyse(jobs, keep, progress=self._progress)
+            for outcome in shown(resolve(photos(), results, submit), "Extracting"):
+                yield self._finish(outcome) if isinstance(outcome, Scene) else outcome
+
+    def _finish(self, scene: Scene) -> Scene:
+        return replace(self.plan.keep(scene, self._min_confidence), extraction=self._extraction)
+
+
+def extract(inputs: Input | Iterable[Input], **options: Any) -> Run:
+    """A lazy iterator of scenes, one for each photo in these files, folders and PIL images.
+
+    Takes the options of `Extractor`, which is the better choice for repeated calls.
+    """
+    return Extractor(**options).extract(inputs)

@@ -1,0 +1,122 @@
+"""From what a caller gives to photos known by their content, and keeping work in order."""
+
+import hashlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from PIL import Image
+
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath
+from img2kg.photos.decode import Picture, from_image
+from img2kg.photos.finding import Found, find_photos
+from img2kg.photos.formats import Kind, UnreadablePhoto, explain, kind_of
+from img2kg.pipeline.engine import Job
+from img2kg.pipeline.results import Results, without_position
+from img2kg.scene import Metadata
+from img2kg.vision.settings import input_size
+
+T = TypeVar("T")
+Tag = TypeVar("Tag")
+Input = StrPath | Image.Image
+Source = Found | Image.Image | UnreadablePhoto
+
+_READERS = 8  # enough to hide a network drive's latency
+
+
+class Photo(NamedTuple):
+    """One input. `metadata` is given where the cached scene's would not do."""
+
+    sha256: str
+    metadata: Metadata | None
+    file: Found | None = None
+    picture: Picture | None = None
+
+    @property
+    def job(self) -> Job:
+        source = self.file.path if self.file else self.picture
+        assert source is not None
+        return Job(self.sha256, source)
+
+
+def sources(inputs: Iterable[Input]) -> Iterator[Source]:
+    """Paths that follow each other are searched and named together. Images pass one by one."""
+    for are_images, group in groupby(inputs, lambda item: isinstance(item, Image.Image)):
+        items: Iterator[Any] = group
+        yield from items if are_images else find_photos(items)
+
+
+def identify(
+    found: Iterable[Source], results: Results, *, gps: bool
+) -> Iterator[Photo | UnreadablePhoto]:
+    """Each source with its hash, in order. Only new and changed files are read, on threads."""
+
+    def read(file: Found, sha256: str | None) -> Photo | UnreadablePhoto:
+        try:
+            sha256 = sha256 or results.sha256(file.path)
+            metadata = results.full_metadata(file.path, sha256) if gps else None
+        except UnreadablePhoto as problem:
+            return problem
+        return Photo(sha256, metadata, file)
+
+    def start(source: Source) -> Future[Photo | UnreadablePhoto]:
+        if isinstance(source, UnreadablePhoto):
+            return finished(source)
+        if isinstance(source, Image.Image):
+            return finished(_identify_image(source, gps=gps))
+        if sha256 := results.known_sha256(source.path):
+            return finished(read(source, sha256))
+        return readers.submit(read, source, None)
+
+    readers = ThreadPoolExecutor(_READERS, "img2kg-read")
+    try:
+        for _, future in in_order(((None, start(source)) for source in found), 4 * _READERS):
+            yield future.result()
+    finally:
+        readers.shutdown(cancel_futures=True)
+
+
+def _identify_image(image: Image.Image, *, gps: bool) -> Photo:
+    """Copies the pixels at once, as a caller may reuse one image for each frame of a video."""
+    try:
+        picture = from_image(image, input_size)
+    except Exception as error:
+        raise Img2kgError(f"cannot read the image {image!r}: {explain(error)}") from error
+    content = hashlib.sha256(f"{picture.size}{picture.image.size}".encode())
+    content.update(picture.image.tobytes())
+    metadata = picture.metadata if gps else without_position(picture.metadata)
+    return Photo(content.hexdigest(), metadata, picture=picture)
+
+
+def finished(value: T) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_result(value)
+    return future
+
+
+def in_order(
+    started: Iterable[tuple[Tag, Future[T]]], ahead: int
+) -> Iterator[tuple[Tag, Future[T]]]:
+    """The same pairs, each held back until it is done or `ahead` more have been started."""
+    window: deque[tuple[Tag, Future[T]]] = deque()
+    for pair in started:
+        window.append(pair)
+        while window and (len(window) > ahead or window[0][1].done()):
+            yield window.popleft()
+    yield from window
+
+
+def check_output(output: StrPath, inputs: Iterable[StrPath]) -> None:
+    """Raise Img2kgError if writing `output` would replace a picture, or one of these files."""
+    if not Path(output).is_file():
+        return
+    kinds = {kind_of(Path(output)), kind_of(Path(output).resolve())}
+    if not kinds <= {Kind.OTHER, Kind.LITTER}:
+        raise Img2kgError(f"will not write to {output}: it is a picture")
+    for path in map(Path, inputs):
+        if path.is_file() and path.samefile(output):
+            raise Img2kgError(f"will not write to {output}: it is also an input")

@@ -1,0 +1,107 @@
+"""The result cache: what is known about files, so that nothing is read or computed twice."""
+
+import hashlib
+import json
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from img2kg.files import cache_dir
+from img2kg.photos.decode import DECODING_VERSION, read_header
+from img2kg.photos.formats import UnreadablePhoto, blaming, reading
+from img2kg.pipeline.store import Store
+from img2kg.scene import Extraction, Metadata, Scene
+from img2kg.scenefile import FORMAT, from_row, to_row
+
+# The number is that of the table's layout. Releases that differ in it use different files.
+FILE_NAME = "results-1.sqlite"
+
+# A file can change again within one tick of its clock (FAT's is 2 s) and keep its times.
+SETTLED_NS = 3 * 10**9
+
+
+def digest(stream: BinaryIO) -> str:
+    """The SHA-256 of a whole file."""
+    stream.seek(0)
+    return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+
+
+def without_position(metadata: Metadata) -> Metadata:
+    return replace(metadata, latitude=None, longitude=None)
+
+
+class Results:
+    """One extraction's view of the cache. Thread-safe. Holds no path and no file name."""
+
+    def __init__(self, extraction: Extraction, *, lasting: bool) -> None:
+        self._store = Store(cache_dir("results") / FILE_NAME if lasting else None)
+        self._made_by = _key(extraction, DECODING_VERSION, FORMAT)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def known_sha256(self, path: Path) -> str | None:
+        """The file's hash without reading it, if it has not been touched since it was read."""
+        try:
+            known = self._store.get(_stamp(path)[0])
+        except UnreadablePhoto:
+            return None
+        return known.hex() if known else None
+
+    def sha256(self, path: Path) -> str:
+        """Read the file for its hash."""
+        stamp, changed = _stamp(path)
+        settled = abs(time.time_ns() - changed) > SETTLED_NS
+        with reading(path) as stream:
+            sha256 = digest(stream)
+        if settled:
+            self._store.put(stamp, bytes.fromhex(sha256))
+        return sha256
+
+    def scene(self, sha256: str) -> Scene | None:
+        """What the models found in this content, before any threshold, and with no position."""
+        return self._get(_key(self._made_by, sha256))
+
+    def keep(self, sha256: str, scene: Scene) -> Scene:
+        """Store a scene for good. Returns it just as `scene` will, so reruns give equal bytes."""
+        scene = replace(scene, metadata=without_position(scene.metadata), extraction=None)
+        return self._put(_key(self._made_by, sha256), scene)
+
+    def full_metadata(self, path: Path, sha256: str) -> Metadata:
+        """Metadata with the position, which thus enters the cache only when it is asked for."""
+        key = _key("metadata", DECODING_VERSION, FORMAT, sha256)
+        if known := self._get(key):
+            return known.metadata
+        with reading(path) as stream:
+            metadata = read_header(stream)
+        return self._put(key, Scene(metadata=metadata)).metadata
+
+    def _get(self, key: bytes) -> Scene | None:
+        value = self._store.get(key)
+        return _parse(value) if value else None
+
+    def _put(self, key: bytes, scene: Scene) -> Scene:
+        value = json.dumps(to_row(scene, Path()), separators=(",", ":")).encode()
+        scene = _parse(value)
+        self._store.put(key, value)
+        return scene
+
+
+def _parse(value: bytes) -> Scene:
+    return from_row(json.loads(value), Path())
+
+
+def _stamp(path: Path) -> tuple[bytes, int]:
+    """A key that changes whenever the file does, and when that last happened.
+
+    Photo editors can keep a file's size and modification time, but not its change time.
+    """
+    with blaming(path):
+        status = path.stat()
+    times = status.st_mtime_ns, status.st_ctime_ns
+    return _key("file", str(path), status.st_ino, status.st_size, times), status.st_ctime_ns
+
+
+def _key(*parts: object) -> bytes:
+    return hashlib.sha256(ascii(parts).encode()).digest()

@@ -1,0 +1,100 @@
+"""One pass over some photos: their scenes in order, and an account of what became of each."""
+
+import logging
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+
+from img2kg.errors import Img2kgError
+from img2kg.photos.formats import UnreadablePhoto
+from img2kg.pipeline.engine import Job
+from img2kg.pipeline.inputs import Photo, finished, in_order
+from img2kg.pipeline.results import Results
+from img2kg.scene import Scene
+
+log = logging.getLogger("img2kg")
+
+# How far past an unfinished photo to look for more work among the cached ones.
+_AHEAD = 1000
+
+Outcome = Scene | UnreadablePhoto
+
+
+@dataclass
+class Report:
+    """What a run has done so far."""
+
+    photos: int = 0
+    analysed: int = 0  # the others were in the cache, or are copies of an analysed one
+    objects: int = 0
+    relations: int = 0
+    skipped: list[UnreadablePhoto] = field(default_factory=list)
+
+
+class Run(Iterator[Scene]):
+    """A lazy iterator of scenes, whose `report` fills as it is consumed.
+
+    A file that cannot be read gives no scene: it joins `report.skipped`, and the logger "img2kg"
+    warns of it. If no file gave a scene, the iteration ends with Img2kgError.
+    """
+
+    def __init__(self, outcomes: Generator[Outcome, None, None], report: Report) -> None:
+        self._outcomes, self.report = outcomes, report
+
+    def __next__(self) -> Scene:
+        report = self.report
+        for outcome in self._outcomes:
+            if isinstance(outcome, Scene):
+                report.photos += 1
+                report.objects += len(outcome.objects)
+                report.relations += len(outcome.relations)
+                return outcome
+            # A copy, as the original's traceback holds on to the picture.
+            report.skipped.append(UnreadablePhoto(outcome.path, outcome.reason))
+            log.warning("Skipped %s", str(outcome))
+        if report.skipped and not report.photos:
+            raise Img2kgError(f"no photo could be read ({len(report.skipped):,} skipped)")
+        raise StopIteration
+
+    def close(self) -> None:
+        """Stop early. The batches in flight finish, and are cached."""
+        self._outcomes.close()
+
+
+def missing(photos: Iterable[Photo | UnreadablePhoto], results: Results) -> list[Job]:
+    """One job for each content that the cache lacks."""
+    readable = (photo for photo in photos if isinstance(photo, Photo))
+    return list({p.sha256: p.job for p in readable if not results.scene(p.sha256)}.values())
+
+
+def resolve(
+    photos: Iterable[Photo | UnreadablePhoto],
+    results: Results,
+    submit: Callable[[Job], Future[Scene]],
+) -> Iterator[Outcome]:
+    """Each photo's scene, in order: from the cache, from a copy in flight, or by `submit`."""
+    in_flight: dict[str, Future[Scene]] = {}
+
+    def start(photo: Photo | UnreadablePhoto) -> tuple[Photo | UnreadablePhoto, Future[Scene]]:
+        if isinstance(photo, UnreadablePhoto):
+            return photo, finished(Scene())
+        future = in_flight.get(photo.sha256)
+        if future is None and (scene := results.scene(photo.sha256)):
+            future = finished(scene)
+        elif future is None:
+            future = in_flight[photo.sha256] = submit(photo.job)
+        return photo._replace(picture=None), future
+
+    for photo, future in in_order(map(start, photos), _AHEAD):
+        if isinstance(photo, UnreadablePhoto):
+            yield photo
+            continue
+        try:
+            scene = future.result()
+        except UnreadablePhoto as problem:  # perhaps that of a copy, so name this file
+            yield UnreadablePhoto(photo.file.path if photo.file else problem.path, problem.reason)
+        else:
+            image, name = photo.file or (None, None)
+            metadata = photo.metadata or scene.metadata
+            yield replace(scene, image=image, name=name, sha256=photo.sha256, metadata=metadata)
+        in_flight.pop(photo.sha256, None)
