@@ -5,10 +5,10 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
-from pi_heif import register_heif_opener
+from pi_heif.as_plugin import register_heif_opener
 from PIL import Image, UnidentifiedImageError
 
 from img2kg.errors import Img2kgError
@@ -76,7 +76,7 @@ class UnreadablePhoto(Img2kgError):
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[BinaryIO]:
+def reading(path: Path) -> Iterator[BufferedReader]:
     """The file's bytes. Any failure to read or decode them in the block is an UnreadablePhoto."""
     with blaming(path):
         status = path.stat()

@@ -27,7 +27,7 @@ def read_metadata(image: Image.Image) -> Metadata:
     """The metadata of an opened picture, with its position. Never fails on damaged EXIF."""
     main, exposure, gps = (_tags(image, group) for group in (None, IFD.Exif, IFD.GPSInfo))
     # The HEIF plugin turns the picture itself, and moves the code aside.
-    orientation = image.info.get("original_orientation") or main.get(Base.Orientation)
+    orientation = image.info.get("original_orientation") or main.get(Base.Orientation, 0)
     latitude, longitude = _position(gps)
     return Metadata(
         taken=_taken({**main, **exposure}),

@@ -36,6 +36,8 @@ class Cluster:
     """A connection to a running cluster, and the one plan that all its workers must follow."""
 
     def __init__(self, address: str, settings: Settings) -> None:
+        if address in ("", "local"):  # Ray would start a cluster, which probes for a cloud
+            raise Img2kgError("--ray takes a running cluster's HOST:PORT, or auto")
         self._address = address
         with self._failures():
             if not ray.is_initialized():
@@ -109,14 +111,14 @@ class Cluster:
                     raise answers
                 yield from answers
 
-    def _layout(self) -> tuple[int, dict[str, float]]:
+    def _layout(self) -> tuple[int, dict[str, Any]]:
         """How many workers, and what each reserves: one for each GPU, or else for each node."""
         if self._settings.device == "cuda":
             return int(ray.cluster_resources()["GPU"]), {"num_gpus": 1}
-        cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
-        cores = [count for count in cores if count]
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        cores = [node["CPU"] for node in nodes if node.get("CPU")]
         # A worker uses its whole node. Reserving half lets that of a lost node move to another.
-        return len(cores), {"num_cpus": min(cores) / 2 if min(cores) < 2 else min(cores) // 2}
+        return len(cores), {"num_cpus": min(cores) // 2 or 0.5}
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

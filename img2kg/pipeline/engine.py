@@ -83,12 +83,14 @@ class Engine:
     def _decode(self, job: Job, result: Future[Scene]) -> None:
         try:
             self._decoded.put((job.sha256, _picture(job), result))
-            self._analysers.submit(self._analyse, self._analyser)  # type: ignore[arg-type]
+            self._analysers.submit(self._analyse)
         except BaseException as error:
             result.set_exception(error)
 
-    def _analyse(self, analyser: "Analyser") -> None:
+    def _analyse(self) -> None:
         """One batch of whatever is decoded by now. An earlier call may have taken it all."""
+        analyser = self._analyser
+        assert analyser is not None
         batch: list[tuple[str, Picture, Future[Scene]]] = []
         with suppress(queue.Empty):
             while len(batch) < analyser.batch_size:

@@ -4,8 +4,8 @@ import hashlib
 import json
 import time
 from dataclasses import replace
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from img2kg.files import cache_dir
 from img2kg.photos.decode import DECODING_VERSION, read_header
@@ -21,10 +21,10 @@ FILE_NAME = "results-1.sqlite"
 SETTLED_NS = 3 * 10**9
 
 
-def digest(stream: BinaryIO) -> str:
+def digest(stream: BufferedReader) -> str:
     """The SHA-256 of a whole file."""
     stream.seek(0)
-    return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def without_position(metadata: Metadata) -> Metadata:
