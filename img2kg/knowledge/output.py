@@ -10,7 +10,7 @@ import pyoxigraph as ox
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, replacing
 from img2kg.knowledge import logic
-from img2kg.knowledge.ontology import Ontology, builtin
+from img2kg.knowledge.ontology import FILES, SHAPES, Ontology, builtin
 from img2kg.knowledge.rdffile import SYNTAXES, write_quads
 from img2kg.knowledge.terms import checked_base
 from img2kg.knowledge.turtle import Turtle
@@ -75,6 +75,16 @@ def to_graph(
     for quad in _quads(scenes, turtle):
         graph.add((node(quad.subject), node(quad.predicate), node(quad.object)))
     return graph
+
+
+def ontology_text(*, shapes: bool = False) -> str:
+    """The built-in ontology, or its SHACL shapes, as one Turtle document."""
+    return "\n".join(file.read_text("utf-8") for file in ([SHAPES] if shapes else FILES))
+
+
+def write_ontology(path: StrPath, *, shapes: bool = False) -> None:
+    """Write the built-in ontology, or its SHACL shapes, in the RDF syntax of the extension."""
+    write_quads(ox.parse(ontology_text(shapes=shapes), ox.RdfFormat.TURTLE), path)
 
 
 def _quads(scenes: Iterable[Scene], turtle: Turtle) -> Iterator[ox.Quad]:

@@ -31,7 +31,7 @@ def checked_iri(iri: str, role: str) -> ox.NamedNode:
         return ox.NamedNode(iri)
     except ValueError as error:
         raise Img2kgError(
-            f"the {role} {iri!r} is not an absolute IRI such as https://example.org/photos/: {error}"
+            f"the {role} {iri!r} is not an absolute IRI like https://example.org/photos/: {error}"
         ) from error
 
 

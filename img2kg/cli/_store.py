@@ -1,0 +1,115 @@
+"""Options and steps shared by the commands that talk to a triple store."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from img2kg.cli._options import Command
+
+if TYPE_CHECKING:
+    from img2kg.knowledge.endpoint import Endpoint
+    from img2kg.knowledge.query import Source
+
+
+def connection_options(command: Command) -> Command:
+    """The options that `source` and `pusher` take as keywords."""
+    for option in (
+        click.option(
+            "--retries",
+            type=click.IntRange(0, 20),
+            default=4,
+            show_default=True,
+            help="Further tries when the store is busy or out of reach.",
+        ),
+        click.option(
+            "--timeout",
+            type=click.FloatRange(0, 86400, min_open=True),
+            default=60,
+            show_default=True,
+            metavar="SECONDS",
+            help="How long to wait for the store.",
+        ),
+        click.option(
+            "--auth",
+            type=click.Choice(["basic", "digest", "bearer"]),
+            help="bearer sends $IMG2KG_TOKEN, or asks for it.  [default: what the store asks for]",
+        ),
+        click.option(
+            "--user", metavar="NAME", help="Log in, with $IMG2KG_PASSWORD or a password asked for."
+        ),
+        click.option("--graph", metavar="IRI", help="A named graph.  [default: the default graph]"),
+    ):
+        command = option(command)
+    return command
+
+
+def push_options(command: Command) -> Command:
+    """The options that `pusher` takes as keywords."""
+    for option in (
+        click.option("--with-ontology", is_flag=True, help="Push the ontology too."),
+        click.option(
+            "--query-url",
+            metavar="URL",
+            help="Where the store answers queries.  [default: worked out from the update URL]",
+        ),
+    ):
+        command = option(command)
+    return connection_options(command)
+
+
+def source(name: str, **connection: Any) -> "Source":
+    """The file or the endpoint that a command's argument names."""
+    from img2kg.knowledge.query import is_url, open_graph
+
+    if is_url(name):
+        return _endpoint(name, **connection)
+    return open_graph(name, graph=connection["graph"])
+
+
+def pusher(url: str, *, with_ontology: bool, **connection: Any) -> Callable[..., None]:
+    """Log in and check the store now. The result pushes an RDF file and prints a summary."""
+    from img2kg.knowledge.push import check_store, push
+
+    dry_run = connection.pop("dry_run", False)
+    store = _endpoint(url, **connection)
+    check_store(store, dry_run=dry_run)
+
+    def run(path: Path, **options: Any) -> None:
+        done = push(path, store, with_ontology=with_ontology, dry_run=dry_run, **options)
+        counts = f"{done.added:,} added, {done.replaced:,} replaced, {done.unchanged:,} unchanged"
+        pruned = f", {done.pruned:,} pruned" if options.get("prune") else ""
+        click.echo(
+            f"{'Dry run, nothing sent. ' if dry_run else ''}Photos: {counts}{pruned} "
+            f"({done.triples:,} triples, {done.requests:,} requests).",
+            err=True,
+        )
+
+    return run
+
+
+def _endpoint(
+    url: str, user: str | None, auth: Literal["basic", "digest", "bearer"] | None, **options: Any
+) -> "Endpoint":
+    from img2kg.knowledge.connection import Login
+    from img2kg.knowledge.endpoint import Endpoint
+
+    login = None
+    if auth == "bearer":
+        login = Login(secret=_secret("IMG2KG_TOKEN", "Token"), scheme=auth)
+    elif user:
+        login = Login(user, _secret("IMG2KG_PASSWORD", f"Password for {user}"), auth)
+    elif auth:
+        raise click.UsageError(f"--auth {auth} needs --user")
+    return Endpoint(url, login=login, **options)
+
+
+def _secret(variable: str, prompt: str) -> str:
+    if variable in os.environ:
+        return os.environ[variable]
+    if not sys.stdin.isatty():
+        raise click.ClickException(f"set {variable}: there is no terminal to ask on")
+    return str(click.prompt(prompt, hide_input=True, err=True))

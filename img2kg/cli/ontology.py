@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .ttl .nt .nq .trig .jsonld or .rdf file.  [default: Turtle on standard output]",
+)
+@click.option("--shapes", is_flag=True, help="The SHACL shapes that every graph meets, instead.")
+def ontology(output: Path | None, shapes: bool) -> None:
+    """Print the OWL ontology: the classes, the relations and their axioms."""
+    from img2kg.knowledge.output import ontology_text, write_ontology
+
+    if output:
+        write_ontology(output, shapes=shapes)
+    else:
+        click.echo(ontology_text(shapes=shapes), nl=False)

@@ -1,0 +1,48 @@
+"""SPARQL on a graph file or a store."""
+
+from typing import Protocol, runtime_checkable
+
+from img2kg.files import StrPath
+from img2kg.knowledge.answer import Answer, Node
+from img2kg.knowledge.graphfile import GraphFile
+from img2kg.knowledge.ontology import Ontology
+from img2kg.knowledge.sparql import check_is_local, check_is_query
+
+
+@runtime_checkable
+class Source(Protocol):
+    """An open graph: a GraphFile or an Endpoint."""
+
+    def query(self, query: str) -> Answer: ...
+
+    def select(self, columns: str, pattern: str) -> list[tuple[Node | None, ...]]: ...
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def open_graph(
+    source: StrPath | Source, *, graph: str | None = None, ontology: Ontology | None = None
+) -> Source:
+    """A file or an endpoint URL, opened once for many queries and searches."""
+    if isinstance(source, Source):
+        return source
+    if is_url(source):
+        from img2kg.knowledge.endpoint import Endpoint  # a query on a file needs no HTTP
+
+        return Endpoint(str(source), graph=graph)
+    return GraphFile(source, graph=graph, ontology=ontology)
+
+
+def query(source: StrPath | Source, sparql: str, *, allow_service: bool = False) -> Answer:
+    """Answer a SPARQL query, in which our prefixes need no declaration.
+
+    A file is queried together with the ontology, and with no network call unless `allow_service`
+    lets a SERVICE clause make one. The whole answer is held in memory.
+    """
+    check_is_query(sparql)
+    opened = open_graph(source)
+    if isinstance(opened, GraphFile) and not allow_service:
+        check_is_local(sparql)
+    return opened.query(sparql)
