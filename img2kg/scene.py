@@ -116,6 +116,15 @@ class RelationRules:
     parents: Mapping[str, frozenset[str]] = field(default_factory=dict)  # direct super-properties
     disjoint: Mapping[str, frozenset[str]] = field(default_factory=dict)  # both directions
 
+    def converse(self, predicate: str) -> str | None:
+        """The relation as seen from its object, if that has a name."""
+        return predicate if predicate in self.symmetric else self.inverse.get(predicate)
+
+    def equivalent(self, subject: int, predicate: str, target: int) -> set[tuple[int, str, int]]:
+        """The fact in each of its wordings."""
+        fact, converse = (subject, predicate, target), self.converse(predicate)
+        return {fact, (target, converse, subject)} if converse else {fact}
+
     def entailed(self, subject: int, predicate: str, target: int) -> set[tuple[int, str, int]]:
         """The fact itself, and all that follows from it."""
         facts: set[tuple[int, str, int]] = set()
@@ -125,10 +134,7 @@ class RelationRules:
             if fact not in facts:
                 facts.add(fact)
                 pending += [(s, parent, o) for parent in self.parents.get(p, ())]
-                if p in self.inverse:
-                    pending.append((o, self.inverse[p], s))
-                if p in self.symmetric:
-                    pending.append((o, p, s))
+                pending += self.equivalent(s, p, o)
         return facts
 
     def excluded(self, subject: int, predicate: str, target: int) -> set[tuple[int, str, int]]:

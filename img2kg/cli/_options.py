@@ -32,6 +32,12 @@ def models(command: Command) -> Command:
             help="What decides above, beside and in front: the relationship network (boxes), "
             "the FC-7 MLP, or both.",
         ),
+        click.option(
+            "--object-threshold",
+            type=click.FloatRange(0, 1),
+            metavar="P",
+            help="The least detector score of an object; `evaluate --calibrate` fits one.",
+        ),
         click.option("--relations", type=INPUT_FILE, help="A model from `train relations`."),
         click.option(
             "--detector",
@@ -42,3 +48,18 @@ def models(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def data(command: Command) -> Command:
+    """Labelled data: the argument `data` and the option `negatives`."""
+    paths = click.argument(
+        "data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+    )
+    negatives = click.option(
+        "--negatives",
+        type=click.Choice(["all", "subjects", "pairs", "none"]),
+        help="Where an unlisted relation is false: for all pairs, for the pairs of labelled "
+        "subjects, for labelled pairs, or nowhere.  [default: all; vcoco, hico, vrd, vg and vsr "
+        "are known by name]",
+    )
+    return paths(negatives(command))

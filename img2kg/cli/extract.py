@@ -1,18 +1,20 @@
 """`img2kg extract`"""
 
+import inspect
 import logging
 import shutil
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
-from img2kg.cli import _options
+from img2kg.cli import _options, _store
 
 if TYPE_CHECKING:
     from img2kg.pipeline.run import Report
@@ -33,7 +35,7 @@ SOME_SKIPPED = 3
     "--output",
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
     help="RDF (.ttl .nt .nq .trig .jsonld .rdf), scenes (.jsonl) or logic (.fol .p).  "
-    "[default: Turtle on stdout]",
+    "[default: Turtle on stdout, unless --push]",
 )
 @_options.models
 @click.option(
@@ -47,8 +49,15 @@ SOME_SKIPPED = 3
 @click.option("--base", metavar="IRI", help="What the IRIs of photos and objects begin with.")
 @click.option("--no-cache", is_flag=True, help="Neither use earlier results nor keep these.")
 @click.option("--ray", metavar="ADDRESS", help="Run the models on this Ray cluster.")
+@click.option("--push", metavar="URL", help="Load the graph into this update endpoint's store.")
+@_store.push_options
 def extract(
-    paths: tuple[Path, ...], output: Path | None, base: str | None, no_cache: bool, **options: Any
+    paths: tuple[Path, ...],
+    output: Path | None,
+    base: str | None,
+    no_cache: bool,
+    push: str | None,
+    **options: Any,
 ) -> None:
     """Turn photos, and folders of them, into a knowledge graph.
 
@@ -60,15 +69,39 @@ def extract(
     from img2kg.pipeline.inputs import check_output
 
     started = time.monotonic()
+    keywords = inspect.signature(Extractor).parameters.keys() & options
+    chosen = {name: options.pop(name) for name in keywords}  # the rest are the store's
     if output:
-        check_output(output, [*paths, *filter(None, [options["detector"], options["relations"]])])
-    extractor = Extractor(cache=not no_cache, progress=True, **options)
+        check_output(output, [*paths, *filter(None, [chosen["detector"], chosen["relations"]])])
+    deliver = _delivery(output, push, options)
+    extractor = Extractor(cache=not no_cache, progress=True, **chosen)
     click.echo(extractor.plan.summary, err=True)
-    with _destination(output) as path, _messages(), closing(extractor.extract(paths)) as scenes:
-        write(scenes, path, base=base)
-    click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
+    with _destination(output) as path:
+        with _messages(), closing(extractor.extract(paths)) as scenes:
+            write(scenes, path, base=base)
+        click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
+        deliver(path)
     if scenes.report.skipped:
         raise click.exceptions.Exit(SOME_SKIPPED)
+
+
+def _delivery(output: Path | None, url: str | None, store: dict[str, Any]) -> Callable[[Path], None]:
+    """What becomes of the finished file. A store is checked now, before hours of work."""
+    from img2kg.knowledge.rdffile import SYNTAXES
+
+    if url is not None:
+        if output and output.suffix.lower() not in SYNTAXES:
+            raise click.UsageError(f"--push needs RDF: end -o in {', '.join(SYNTAXES)}")
+        return _store.pusher(url, **store)
+    for name in store:
+        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --push")
+    return (lambda _: None) if output else _print
+
+
+def _print(path: Path) -> None:
+    with path.open("rb") as graph, click.open_file("-", "wb") as stdout:
+        shutil.copyfileobj(graph, stdout)
 
 
 @contextmanager
@@ -76,18 +109,16 @@ def _destination(output: Path | None) -> Iterator[Path]:
     """Where to write. Without -o that is a temporary file, so stdout too gets all or nothing."""
     if output:
         yield output
-        return
-    with tempfile.TemporaryDirectory(prefix="img2kg-") as folder:
-        path = Path(folder, "graph.ttl")
-        yield path
-        with path.open("rb") as graph, click.open_file("-", "wb") as stdout:
-            shutil.copyfileobj(graph, stdout)
+    else:
+        with tempfile.TemporaryDirectory(prefix="img2kg-") as folder:
+            yield Path(folder, "graph.ttl")
 
 
 @contextmanager
 def _messages() -> Iterator[None]:
     """Show skipped photos above the bar, and hide Pillow's remarks, which name no file."""
-    from tqdm.contrib.logging import logging_redirect_tqdm
+    from tqdm.contrib.logging import inspect
+import logging_redirect_tqdm
 
     with warnings.catch_warnings(), logging_redirect_tqdm([logging.getLogger("img2kg")]):
         warnings.filterwarnings("ignore", module="PIL")

@@ -1,6 +1,7 @@
-"""Frozen VGG16 feature maps, computed once for each picture and kept on disk."""
+"""What frozen networks say of a picture, computed once and kept on disk."""
 
 import hashlib
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,13 +12,25 @@ from img2kg.vision.pixels import normalise
 from img2kg.vision.vgg import Vgg16
 
 
+def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
+    """The result of `compute` on the CPU, stored under a hash of all that it depends on."""
+    key = hashlib.sha256()
+    for part in inputs:
+        key.update(part.encode() if isinstance(part, str) else part.cpu().numpy().tobytes())
+    path = cache_dir("features") / f"{key.hexdigest()}.npy"
+    if not path.exists():
+        with replacing(path) as stream:
+            np.save(stream, compute().contiguous().cpu().numpy())
+    return torch.from_numpy(np.load(path))
+
+
 def cached_map(vgg: Vgg16, pixels: Tensor) -> Tensor:
     """conv5_3 of uint8 pixels [3, H, W], rounded to fp16, as fp32 [512, H/16, W/16]."""
-    key = hashlib.sha256(pixels.contiguous().numpy().tobytes()).hexdigest()
-    path = cache_dir("features") / f"{key}.npy"
-    device = vgg.fc7.weight.device
-    if not path.exists():
+    device = next(vgg.parameters()).device
+
+    def compute() -> Tensor:
         batch = normalise(pixels.to(device))[None].contiguous(memory_format=torch.channels_last)
-        with replacing(path) as stream:
-            np.save(stream, vgg.convolutions(batch)[0].half().contiguous().cpu().numpy())
-    return torch.from_numpy(np.load(path)).to(device).float()
+        maps: Tensor = vgg.convolutions(batch)
+        return maps[0].half()
+
+    return cached(compute, pixels).to(device).float()

@@ -1,4 +1,4 @@
-"""Pretrained backbones: fetched once from Hugging Face at a pinned revision, then read offline."""
+"""Pretrained weights: fetched once at a pinned version, then read offline."""
 
 import os
 from dataclasses import dataclass
@@ -45,3 +45,27 @@ MINILM = Pretrained(
     "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
 )
+
+TORCHVISION = {
+    "faster-rcnn": "FasterRCNN_ResNet50_FPN_V2_Weights.COCO_V1",
+    "faster-rcnn-mobile": "FasterRCNN_MobileNet_V3_Large_FPN_Weights.COCO_V1",
+}
+
+
+def torchvision_file(detector: str) -> Path:
+    """The local copy of torchvision's COCO weights, in the folder that torchvision uses."""
+    import torch.hub
+    from torchvision.models import get_weight
+
+    url = get_weight(TORCHVISION[detector]).url
+    path = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            torch.hub.download_url_to_file(url, str(path), path.stem.rpartition("-")[2])
+        except (OSError, RuntimeError) as error:
+            raise Img2kgError(
+                f"cannot download the weights of {detector} ({error}). Fetch {url} some other "
+                "way and pass it as --detector FILE, or use --detector detr."
+            ) from error
+    return path

@@ -15,6 +15,17 @@ FC7_WIDTH = 4096
 _BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
 
 
+class _FullyConnected(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fc6 = nn.Linear(512 * 7 * 7, FC7_WIDTH)
+        self.fc7 = nn.Linear(FC7_WIDTH, FC7_WIDTH)
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        """FC-7 of pooled maps: [N, 512, 7, 7] to [N, 4096]."""
+        return F.relu(self.fc7(F.relu(self.fc6(pooled.flatten(1)))))
+
+
 class Vgg16(nn.Module):
     """VGG16 up to FC-7. `convolutions` maps normalised pixels to conv5_3, [B, 512, H/16, W/16]."""
 
@@ -28,8 +39,7 @@ class Vgg16(nn.Module):
                 channels = width
             layers.append(nn.MaxPool2d(2))
         self.convolutions = nn.Sequential(*layers[:-1])  # RoI pooling replaces the last pool
-        self.fc6 = nn.Linear(512 * 7 * 7, FC7_WIDTH)
-        self.fc7 = nn.Linear(FC7_WIDTH, FC7_WIDTH)
+        self.describe = _FullyConnected()
 
     @classmethod
     def pretrained(cls) -> Self:
@@ -40,7 +50,10 @@ class Vgg16(nn.Module):
             for key, value in stored.items()
             if key.startswith("features")
         }
-        for ours, theirs in (("fc6", "pre_logits.fc1"), ("fc7", "pre_logits.fc2")):
+        for ours, theirs in (
+            ("describe.fc6", "pre_logits.fc1"),
+            ("describe.fc7", "pre_logits.fc2"),
+        ):
             state[f"{ours}.weight"] = stored[f"{theirs}.weight"].flatten(1)
             state[f"{ours}.bias"] = stored[f"{theirs}.bias"]
         with torch.device("meta"):
@@ -49,22 +62,16 @@ class Vgg16(nn.Module):
         model.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return model.eval().requires_grad_(False)
 
-    def describe(self, pooled: Tensor) -> Tensor:
-        """FC-7 of pooled maps: [N, 512, 7, 7] to [N, 4096]."""
-        return F.relu(self.fc7(F.relu(self.fc6(pooled.flatten(1)))))
-
     def describe_images(self, maps: Tensor) -> Tensor:
         """FC-7 of whole 224x224 images, from their conv5_3 maps."""
-        return self.describe(F.max_pool2d(maps, 2))
-
-    def describe_regions(self, feature_map: Tensor, boxes: Tensor) -> Tensor:
-        """FC-7 of regions of one map [512, h, w]. Boxes are [N, 4], as fractions of the photo."""
-        return self.describe(roi_pool(feature_map, boxes))
+        fc7: Tensor = self.describe(F.max_pool2d(maps, 2))
+        return fc7
 
 
 def roi_pool(feature_map: Tensor, boxes: Tensor) -> Tensor:
     """Fast R-CNN's 7x7 max pooling over the cells that each box touches: [N, C, 7, 7].
 
+    The map is [C, h, w], and the boxes are [N, 4] as fractions of the photo.
     torchvision has the same operation, but importing it takes longer than a photo does.
     """
     channels, height, width = feature_map.shape

@@ -1,0 +1,75 @@
+"""`img2kg evaluate`."""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from img2kg.cli import _options
+
+if TYPE_CHECKING:
+    from img2kg.training.evaluation import Score
+
+
+@click.command()
+@_options.data
+@click.option(
+    "--split",
+    type=click.Choice(["train", "val", "test"]),
+    help="The rows to score; those that name no split always count.  "
+    "[default: test, or val with --calibrate]",
+)
+@click.option("--only", metavar="RELATION,...", default="", help="Count only these relations.")
+@click.option(
+    "--format", "style", type=click.Choice(["table", "json"]), default="table", show_default=True
+)
+@click.option(
+    "--calibrate",
+    is_flag=True,
+    help="Instead, fit the detector's object threshold. Every object must be labelled in DATA.",
+)
+@_options.models
+def evaluate(
+    data: tuple[Path, ...],
+    negatives: Any,
+    split: str | None,
+    only: str,
+    style: str,
+    calibrate: bool,
+    **models: Any,
+) -> None:
+    """Score the models on labelled data, beside the frequency baseline.
+
+    DATA is scene files, folders of them, or a folder of VRD's or Visual Genome's official files.
+    """
+    from img2kg.training import evaluation
+    from img2kg.training.sources import find_sources
+    from img2kg.vision.settings import Settings
+
+    sources, settings = find_sources(data, negatives), Settings(**models)
+    if calibrate:
+        fitted = evaluation.fit_object_threshold(sources, settings, split or "val")
+        as_json = json.dumps({"object_threshold": fitted})
+        click.echo(as_json if style == "json" else f"--object-threshold {fitted}")
+        return
+    scores = evaluation.evaluate(sources, settings, split or "test", only.replace(",", " ").split())
+    if style == "json":
+        click.echo(json.dumps([score._asdict() for score in scores], indent=1))
+    else:
+        _print_tables(scores)
+
+
+def _print_tables(scores: Sequence["Score"]) -> None:
+    def percent(value: float | None) -> str:
+        return "-" if value is None else f"{100 * value:.1f}"
+
+    for (data, task), rows in groupby(scores, key=lambda score: (score.data, score.task)):
+        click.secho(f"{f'{data}: {task} (%)':40} {'model':>6} {'95% interval':>14} {'baseline':>9} {'count':>7}", bold=True)
+        for row in rows:
+            name = row.measure if row.relation == "all" else f"  {row.relation} {row.measure}"
+            span = f"{percent(row.low)} to {percent(row.high)}" if row.items else "-"
+            click.echo(f"{name:40} {percent(row.model):>6} {span:>14} {percent(row.baseline):>9} {row.items:7}")
+        click.echo()

@@ -1,0 +1,96 @@
+"""`img2kg train relations`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from img2kg.cli import _options
+
+
+@click.command()
+@_options.data
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="relations.safetensors",
+    show_default=True,
+    help="The model file. Its learning curve goes beside it, as a .png.",
+)
+@click.option("--epochs", type=click.IntRange(1), default=8, show_default=True)
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
+@click.option(
+    "--loss",
+    type=click.Choice(["sigmoid", "margin"]),
+    default="sigmoid",
+    show_default=True,
+    help="One masked sigmoid a relation, or the paper's multi-label margin loss.",
+)
+@click.option(
+    "--without",
+    type=click.Choice(["labels", "masks", "boxes", "pixels"]),
+    multiple=True,
+    help="Leave a branch out. May be repeated.",
+)
+@click.option(
+    "--as-spelled",
+    is_flag=True,
+    help="Learn the data's own predicates, instead of mapping them onto the ontology.",
+)
+@click.option(
+    "--cutouts",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Cut-outs for the deictic MLP's synthetic scenes.  [default: drawn shapes]",
+)
+@click.option(
+    "--synthetic",
+    type=click.IntRange(0),
+    default=900,
+    show_default=True,
+    help="How many synthetic scenes the deictic MLP learns from.",
+)
+@_options.device
+def relations(
+    data: tuple[Path, ...],
+    negatives: Any,
+    output: Path,
+    without: tuple[str, ...],
+    cutouts: Path | None,
+    device: str,
+    **recipe: Any,
+) -> None:
+    """Train the relationship network, for `extract --relations`.
+
+    DATA is scene files, folders of them, or a folder of VRD's or Visual Genome's official files.
+    If it is interrupted, the same command goes on from the last epoch.
+    """
+    from img2kg.training.curve import plot_curve
+    from img2kg.training.fitting import Epoch
+    from img2kg.training.relations import Recipe, train_relations
+    from img2kg.training.sources import find_sources
+    from img2kg.vision.network import BRANCHES
+
+    def report(point: Epoch) -> None:
+        if point.number:
+            figures = f"loss {point.loss:.4f}, val score {point.score:.4f}"
+            click.echo(f"{point.stage}, epoch {point.number}: {figures}", err=True)
+
+    sources = find_sources(data, negatives)
+    for source in sources:
+        click.echo(f"{source.path}: --negatives {source.negatives}", err=True)
+    branches = tuple(name for name in BRANCHES if name not in without)
+    about = train_relations(
+        sources,
+        output,
+        Recipe(branches=branches, **recipe),
+        cutouts=cutouts,
+        device=device,
+        report=report,
+    )
+    plot_curve([Epoch(**point) for point in about["training"]["curve"]], output.with_suffix(".png"))
+    asserted = ", ".join(f"{name} {at}" for name, at in sorted(about["thresholds"].items()))
+    left_out = ", ".join(name for name in about["relations"] if name not in about["thresholds"])
+    click.echo(f"Relations and their thresholds: {asserted or 'none'}", err=True)
+    click.echo(f"Never asserted: {left_out or 'none'}", err=True)
+    click.echo(f"Wrote {output} and {output.with_suffix('.png')}", err=True)

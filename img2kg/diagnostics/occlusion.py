@@ -1,0 +1,131 @@
+"""Occlusion: slide a grey mask over a picture, and record how a loss changes (section III-D)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from img2kg.diagnostics.incremental import IncrementalConvolutions
+from img2kg.errors import Img2kgError
+from img2kg.progress import track
+from img2kg.scene import Box
+from img2kg.vision.deictic import IMAGE_SIDE
+from img2kg.vision.pixels import normalise
+
+GREY = 128
+FLAT = 0.01  # nats: a map is flat if no mask changes the probability by even about 1%
+LEAST_STRIDE = 4  # at most 56 x 56 regions
+_BATCH = 28
+
+
+@dataclass(frozen=True)
+class Mask:
+    """The mask's side and step, in pixels of a 224x224 picture. They scale to any other size."""
+
+    size: int = 16
+    stride: int = 16
+
+    def __post_init__(self) -> None:
+        if not LEAST_STRIDE <= self.stride <= self.size <= IMAGE_SIDE:
+            raise Img2kgError(
+                f"a mask of size {self.size} cannot move by {self.stride}: "
+                f"keep to {LEAST_STRIDE} <= stride <= size <= {IMAGE_SIDE}"
+            )
+
+    def spans(self, length: int) -> list[tuple[int, int]]:
+        """Where each position starts and ends along a side. The last may be cut short."""
+        steps = math.ceil((IMAGE_SIDE - self.size) / self.stride)
+        scale = length / IMAGE_SIDE
+        return [
+            (round(start * scale), min(length, round((start + self.size) * scale)))
+            for start in range(0, steps * self.stride + 1, self.stride)
+        ]
+
+
+class Region(NamedTuple):
+    """One position of the mask, and its influence E."""
+
+    row: int
+    column: int
+    box: Box
+    influence: float
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """`grid[row, column]` is E: the loss with the mask there, minus the loss without it.
+
+    E > 0 marks a region that supported the answer, and E < 0 one that spoke against it.
+    """
+
+    grid: NDArray[np.float64]
+    mask: Mask
+
+    @classmethod
+    def zeros(cls, mask: Mask) -> Self:
+        """The map of a claim that reads no pixels."""
+        return cls(np.zeros((len(mask.spans(IMAGE_SIDE)),) * 2), mask)
+
+    @property
+    def peak(self) -> float:
+        return float(np.abs(self.grid).max())
+
+    @property
+    def flat(self) -> bool:
+        return self.peak < FLAT
+
+    def regions(self, size: tuple[int, int], above: float = -math.inf) -> list[Region]:
+        """Those with E above a threshold, strongest first, on a photo of `size` (width, height)."""
+        rows, columns = enumerate(self.mask.spans(size[1])), enumerate(self.mask.spans(size[0]))
+        regions = [
+            Region(row, column, Box(x1, y1, x2, y2), float(self.grid[row, column]))
+            for (row, (y1, y2)), (column, (x1, x2)) in product(rows, columns)
+        ]
+        return sorted((r for r in regions if r.influence > above), key=lambda r: -r.influence)
+
+    def by_pixel(self) -> NDArray[np.float64]:
+        """[224, 224]: the mean E of the masks that cover each pixel."""
+        pixel = np.arange(IMAGE_SIDE)[:, None]
+        starts, ends = np.array(self.mask.spans(IMAGE_SIDE)).T
+        covered = (starts <= pixel) & (pixel < ends)
+        weights: NDArray[np.float64] = covered / covered.sum(1, keepdims=True)
+        return weights @ self.grid @ weights.T
+
+
+@torch.no_grad()
+def occlude(
+    convolutions: nn.Sequential,
+    pixels: Tensor,
+    loss: Callable[[Tensor], Tensor],
+    mask: Mask,
+    wanted: Tensor | None = None,
+) -> tuple[Heatmap, Tensor]:
+    """The heatmap of uint8 pixels [3, H, W], and their feature map [C, h, w] with no mask.
+
+    `loss` maps feature maps [B, C, h, w] to [B]. If it reads only the cells in `wanted` [h, w],
+    nothing else is computed, and a mask that cannot reach them has an E of exactly 0.
+    """
+    pixels = pixels.to(next(convolutions.parameters()).device)
+    base, grey = normalise(pixels), normalise(torch.full_like(pixels[:, :1, :1], GREY))
+    engine = IncrementalConvolutions(convolutions, base, wanted)
+    unmasked = loss(engine.base_map[None])
+    rows, columns = ([slice(*span) for span in mask.spans(n)] for n in pixels.shape[1:])
+    places = [
+        (row, column)
+        for row, column in product(range(len(rows)), range(len(columns)))
+        if engine.reach[rows[row], columns[column]].any()
+    ]
+    grid = np.zeros((len(rows), len(columns)))
+    for start in track(range(0, len(places), _BATCH), "Masking", "batches"):
+        batch = places[start : start + _BATCH]
+        variants = base.repeat(len(batch), 1, 1, 1)
+        for variant, (row, column) in zip(variants, batch, strict=True):
+            variant[:, rows[row], columns[column]] = grey
+        grid[*np.transpose(batch)] = (loss(engine(variants)) - unmasked).cpu().numpy()
+    return Heatmap(grid, mask), engine.base_map

@@ -1,0 +1,139 @@
+"""Making confidences match accuracy, and choosing the default thresholds, on `val`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from img2kg.errors import Img2kgError
+from img2kg.progress import track
+from img2kg.scene import Scene
+from img2kg.training import trials
+from img2kg.training.judgements import Judge
+from img2kg.training.metrics import Triple, match
+from img2kg.training.sources import Source
+from img2kg.training.trials import ModelPredictor, Trials
+from img2kg.vision.detection import distinct
+from img2kg.vision.text import plain
+
+PRECISION = 0.87  # that the default thresholds reach on `val`
+USEFUL = 0.75  # a relation with less precision than this is left out
+OBJECT_PRECISION = 0.8
+_LEAST_HITS = 10
+_LEAST_DETECTED = 50
+
+
+def calibrate(
+    predictor: ModelPredictor, labelled: Sequence[tuple[Source, Judge]], authorities: Sequence[int]
+) -> None:
+    """Set the model's calibration and thresholds. Relation r is judged by source `authorities[r]`.
+
+    Each relation is fitted on true boxes. Those of a source that judges whole photos are then
+    corrected together for detected boxes, since a fact about a wrong box is a wrong fact.
+    """
+    model = predictor.analyser.relations
+    scales, shifts = model.calibration.view(2, -1)
+    given: dict[int, Trials] = {}
+    for number in sorted(set(authorities)):
+        source, judge = labelled[number]
+        scenes = track(source.scenes("val"), f"Calibrating on {source.name}", "rows")
+        given[number] = trials.with_true_boxes(predictor, judge, scenes)
+
+    evidence = []
+    for column, name in enumerate(model.names):
+        wordings = [column, model.columns.get(model.rules.converse(name) or name, column)]
+        rows = given[authorities[column]]
+        rows = rows[np.isin(rows["relation"], wordings)]
+        scales[column], shifts[column] = fitted = platt(rows)
+        evidence.append(_rescaled(rows, *fitted))
+
+    thresholds = {}
+    for number in given:
+        source, judge = labelled[number]
+        columns = [column for column, chosen in enumerate(authorities) if chosen == number]
+        pooled = np.concatenate([evidence[column] for column in columns])
+        photos = [(s, predictor.detected(s)) for s in _photos(source, "val")] if judge.whole else []
+        detected = trials.end_to_end(predictor, judge, photos)
+        detected = detected[np.isin(detected["relation"], columns) & (detected["confidence"] > 0)]
+        if detected["true"].sum() >= _LEAST_DETECTED:
+            scale, shift = platt(detected)
+            pooled = _rescaled(detected, scale, shift)
+            for column in columns:
+                scales[column], shifts[column] = (
+                    scales[column] * scale,
+                    shifts[column] * scale + shift,
+                )
+                evidence[column] = _rescaled(evidence[column], scale, shift)
+        threshold = max(0.5, lowest_threshold(pooled["confidence"], pooled["true"], PRECISION))
+        for column in columns:
+            rows = evidence[column]
+            asserted = rows["true"][rows["confidence"] >= threshold]
+            useful = asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL
+            if (
+                useful
+                and not rows["true"].all()
+                and model.names[column] in model.about["thresholds"]
+            ):
+                thresholds[model.names[column]] = threshold
+    model.about["thresholds"] = thresholds
+
+
+def object_threshold(predictor: ModelPredictor, sources: Sequence[Source], split: str) -> float:
+    """The lowest score at which the detector's objects reach OBJECT_PRECISION.
+
+    Every object of the detector's classes must be labelled in these photos.
+    """
+    scores, right = [], []
+    for scene in (scene for source in sources for scene in _photos(source, split, held_out=True)):
+        frame = predictor.detected(scene)
+        found = distinct(predictor.detections(scene), (frame.width or 0, frame.height or 0), 0.05)
+        ours, theirs = (
+            [Triple((plain(o.label), "", ""), o.box, o.box) for o in objects]
+            for objects in (found, scene.objects)
+        )
+        scores += [thing.score or 0 for thing in found]
+        right += [taken >= 0 for taken in match(ours, theirs)]
+    if not scores:
+        paths = ", ".join(str(source.path) for source in sources)
+        raise Img2kgError(f"{paths}: no `{split}` row has a photo in which anything is detected")
+    return lowest_threshold(np.array(scores), np.array(right), OBJECT_PRECISION)
+
+
+def lowest_threshold(scores: Trials, true: Trials, precision: float) -> float:
+    """The lowest of 0.01, 0.02, ... at which this precision is reached, or 1 if there is none."""
+    for threshold in (step / 100 for step in range(1, 100)):
+        asserted = true[scores >= threshold]
+        if len(asserted) and asserted.mean() >= precision:
+            return threshold
+    return 1.0
+
+
+def platt(rows: Trials) -> tuple[float, float]:
+    """The scale and shift of the logits that fit the verdicts best. Few rows move them little."""
+    logits = torch.from_numpy(rows["confidence"].copy()).logit(1e-12)
+    true = torch.from_numpy(rows["true"].copy()).double()
+    change = torch.zeros(2, dtype=torch.float64, requires_grad=True)
+    optimiser = torch.optim.LBFGS([change], max_iter=50, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        moved = logits * change[0].exp() + change[1]
+        total = F.binary_cross_entropy_with_logits(moved, true, reduction="sum")
+        total = total + 2 * change[0] ** 2 + change[1] ** 2
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    return change[0].exp().item(), change[1].item()
+
+
+def _rescaled(rows: Trials, scale: float, shift: float) -> Trials:
+    logits = torch.from_numpy(rows["confidence"].copy()).logit(1e-12)
+    rows = rows.copy()
+    rows["confidence"] = (logits * scale + shift).sigmoid().numpy()
+    return rows
+
+
+def _photos(source: Source, split: str, held_out: bool = False) -> list[Scene]:
+    return [scene for scene in source.scenes(split, held_out=held_out) if scene.image]

@@ -1,0 +1,158 @@
+"""Scoring a relation model on labelled data, beside the frequency baseline."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from img2kg.errors import Img2kgError
+from img2kg.knowledge.ontology import relation_rules
+from img2kg.progress import track
+from img2kg.scene import Scene
+from img2kg.training import baseline, recall, trials
+from img2kg.training.calibration import object_threshold
+from img2kg.training.judgements import Judge, Vocabulary
+from img2kg.training.metrics import calibration_error, interval
+from img2kg.training.sources import Source
+from img2kg.training.trials import ModelPredictor, Predictor, Trials
+from img2kg.vision.analyser import Analyser
+from img2kg.vision.settings import Settings, plan
+
+TRUE_BOXES, END_TO_END = "facts, true boxes", "facts, end to end"
+ALL = "all"
+
+
+class Score(NamedTuple):
+    """One figure. `items` is how many facts it rests on; `low` and `high` span 95%."""
+
+    data: str
+    task: str
+    relation: str
+    measure: str
+    items: int
+    model: float | None
+    low: float | None
+    high: float | None
+    baseline: float | None
+
+
+def evaluate(
+    sources: Sequence[Source],
+    settings: Settings = Settings(),  # noqa: B008
+    split: str = "test",
+    only: Collection[str] = (),
+) -> list[Score]:
+    """Every score that the data allows. `only` limits the relations that count.
+
+    Rows that name no split are all scored. The baseline counts the other rows of the same file.
+    """
+    predictor = _predictor(settings)
+    model, thresholds = predictor.analyser.relations, predictor.analyser.plan.thresholds
+    if unknown := set(only) - set(model.names):
+        raise Img2kgError(f"the model has no {', '.join(sorted(unknown))}: it has {', '.join(model.names)}")
+    vocabulary = Vocabulary(model.rules, model.about["as_spelled"])
+    scores: list[Score] = []
+    asserted = []
+    for source in sources:
+        scenes = list(source.scenes(split, held_out=True))
+        if not scenes:
+            continue
+        judge = Judge.of(source, vocabulary, source.scenes("train", "val", "test"), only)
+        known = [name for name in ("train", "val") if name != split]
+        trained_on = (scene for scene in source.scenes(*known) if scene.split)
+        counted = baseline.Frequency(model.names, judge, trained_on)
+        pictured = [scene for scene in scenes if scene.image]
+        photos = [(s, predictor.detected(s)) for s in track(pictured, "Detecting", "photos")]
+        both: tuple[Predictor, Predictor] = predictor, counted
+        name = source.name
+
+        given: list[tuple[Scene, Scene | None]] = [(scene, None) for scene in scenes]
+        ours, theirs = (
+            recall.ranks(p, judge, track(given + photos, f"Ranking {name}", "rows"), counted.has_seen)
+            for p in both
+        )
+        for task in ours:
+            scores += _recall_scores(name, task, ours[task], theirs[task])
+
+        tasks = {}
+        if judge.denies or source.negatives != "none":
+            tasks[TRUE_BOXES] = [trials.with_true_boxes(p, judge, track(scenes, f"Scoring {name}", "rows")) for p in both]
+        if judge.whole:
+            tasks[END_TO_END] = [trials.end_to_end(p, judge, photos) for p in both]
+        for task, (mine, base) in tasks.items():
+            rows = _decided(mine, model.names, thresholds)
+            base = _decided(base, model.names, dict.fromkeys(thresholds, baseline.THRESHOLD))
+            scores += _fact_scores(name, task, model.names, rows, base)
+            if len(rows) and (task == END_TO_END or not judge.whole):
+                rows["photo"] += 10**7 * len(asserted)
+                base["photo"] += 10**7 * len(asserted)
+                asserted.append((rows[rows["asserted"]], base[base["asserted"]]))
+    if not scores:
+        paths = ", ".join(str(source.path) for source in sources)
+        raise Img2kgError(f"{paths}: no `{split}` row has a relation that the model knows")
+    if len(asserted) > 1:
+        pooled, base = map(np.concatenate, zip(*asserted, strict=True))
+        scores.append(_score((ALL, "facts", ALL, "calibration error"), _error, pooled, base))
+    return scores
+
+
+def fit_object_threshold(
+    sources: Sequence[Source], settings: Settings = Settings(), split: str = "val"  # noqa: B008
+) -> float:
+    """A value for `Settings.object_threshold`, from photos in which every object is labelled."""
+    return object_threshold(_predictor(settings), sources, split)
+
+
+def _predictor(settings: Settings) -> ModelPredictor:
+    return ModelPredictor(Analyser(plan(settings), relation_rules()))
+
+
+def _recall_scores(data: str, task: str, ours: Trials, theirs: Trials) -> Iterator[Score]:
+    for k in ("k=1", "k=all"):
+        for cut in recall.CUTS:
+            for prefix, measure, rows in (
+                ("", recall.recall, slice(None)),
+                ("zero-shot ", recall.recall, ours["unseen"]),
+                ("mean ", recall.mean_recall, slice(None)),
+            ):
+                key = data, f"{task} detection", ALL, f"{prefix}R@{cut}, {k}"
+                yield _score(key, partial(measure, cut=cut, k=k), ours[rows], theirs[rows])
+
+
+def _decided(rows: Trials, names: Sequence[str], thresholds: Mapping[str, float]) -> Trials:
+    """The trials of the relations that may be asserted, and whether each one is."""
+    limits = np.array([thresholds.get(name, np.inf) for name in names])[rows["relation"]]
+    decided = np.zeros(len(rows), [*trials.TRIAL.descr, ("asserted", "?")])
+    decided[list(trials.TRIAL.names or ())] = rows
+    decided["asserted"] = rows["confidence"] >= limits
+    return decided[limits <= 1]
+
+
+def _fact_scores(data: str, task: str, names: Sequence[str], ours: Trials, theirs: Trials) -> Iterator[Score]:
+    def right(rows: Trials) -> float:
+        return float(((rows["confidence"] > 0.5) == rows["true"]).mean())
+
+    for column in [-1, *np.unique(ours["relation"])] if len(ours) else []:
+        a, b = (rows[(rows["relation"] == column) | (column < 0)] for rows in (ours, theirs))
+        key = data, task, names[column] if column >= 0 else ALL
+        yield _score((*key, "precision"), lambda r: r["true"].mean(), a[a["asserted"]], b[b["asserted"]])
+        yield _score((*key, "recall"), lambda r: r["asserted"].mean(), a[a["true"]], b[b["true"]])
+        if task == TRUE_BOXES:
+            yield _score((*key, "accuracy"), right, a, b)
+        if column < 0:
+            yield _score((*key, "calibration error"), _error, a[a["asserted"]], b[b["asserted"]])
+
+
+def _error(rows: Trials) -> float:
+    return calibration_error(rows["confidence"], rows["true"])
+
+
+def _score(
+    key: tuple[str, str, str, str], measure: Callable[[Trials], Any], ours: Trials, theirs: Trials
+) -> Score:
+    base = float(measure(theirs)) if len(theirs) else None
+    if not len(ours):
+        return Score(*key, 0, None, None, None, base)
+    low, high = interval(ours["photo"], lambda drawn: measure(ours[drawn]))
+    return Score(*key, len(ours), float(measure(ours)), low, high, base)

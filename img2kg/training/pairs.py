@@ -1,0 +1,108 @@
+"""Training rows, one an ordered pair, kept in a file so that a data set needn't fit in memory."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from img2kg.scene import Scene
+from img2kg.training.judgements import Judge
+from img2kg.vision import geometry
+from img2kg.vision.network import Pairs
+from img2kg.vision.text import plain
+
+Rows = NDArray[Any]
+UNKNOWN = -1
+_SILENT_PAIRS = 6  # drawn from a scene, among pairs that no label speaks of
+_APART_PAIRS = 4  # and among closed pairs with no relation whose boxes don't meet
+
+
+class RowMaker:
+    """Turns scenes into rows, and numbers the labels that it meets."""
+
+    def __init__(self, relations: Sequence[str], seed: int) -> None:
+        self.columns = {name: column for column, name in enumerate(relations)}
+        self.labels: dict[str, int] = {}
+        self.label_counts: Counter[str] = Counter()
+        self._random = random.Random(seed)
+        self.dtype = np.dtype(
+            [
+                ("objects", "i4", 2),
+                ("boxes", "f4", (2, 4)),
+                ("aspect", "f4"),
+                ("labels", "i4", 2),
+                ("rivalry", "f2", geometry.RIVALRY),
+                ("source", "i2"),
+                ("truth", "i1", (len(relations),)),  # 1, 0 or UNKNOWN
+                ("mention", "i1", (len(relations),)),
+            ]
+        )
+
+    def number(self, label: str) -> int:
+        return self.labels.setdefault(label, len(self.labels))
+
+    def rows(self, scene: Scene, judge: Judge, source: int) -> Rows:
+        """A scene's labelled pairs and hard negatives, and a sample of the others."""
+        known = judge.implied(judge.stated(scene))
+        known = {fact: truth for fact, truth in known.items() if fact[1] in self.columns}
+        closed = judge.closed_pairs(scene)
+        labelled = {(s, o) for s, _, o in known}
+        boxes, aspect = geometry.unit_boxes(scene)
+        meet = (geometry.overlap(boxes[:, None], boxes[None]) > 0).all(-1).tolist()
+        wanted = labelled | {(s, o) for s, o in closed if meet[s][o]}
+        chosen = sorted(wanted) + self._sample(sorted(closed - wanted), _APART_PAIRS)
+        if not scene.false_relations:
+            chosen += self._silent_pairs(len(scene.objects), labelled | closed)
+        rows = np.zeros(len(chosen), self.dtype)
+        if not chosen:
+            return rows
+
+        names = [plain(thing.label) for thing in scene.objects]
+        self.label_counts.update(names)
+        labels = np.array([self.number(name) for name in names])
+        rows["aspect"] = aspect
+        rows["objects"] = ends = np.array(chosen)
+        rows["boxes"], rows["labels"], rows["source"] = boxes.numpy()[ends], labels[ends], source
+        rivalry = geometry.rivalry(boxes, torch.from_numpy(labels)).numpy()
+        rows["rivalry"] = rivalry[ends[:, 0], ends[:, 1]]
+
+        absent = np.array([0 if name in judge.named else UNKNOWN for name in self.columns])
+        rows["mention"] = absent
+        rows["truth"] = np.where([[pair in closed] for pair in chosen], absent, UNKNOWN)
+        place = {pair: number for number, pair in enumerate(chosen)}
+        for (s, relation, o), truth in known.items():
+            cell = place[s, o], self.columns[relation]
+            rows["truth"][cell] = truth
+            if relation in judge.named:
+                rows["mention"][cell] = truth
+        return rows
+
+    def _silent_pairs(self, count: int, taken: set[tuple[int, int]]) -> list[tuple[int, int]]:
+        drawn = self._sample(range(count * count), _SILENT_PAIRS)
+        pairs = (divmod(number, count) for number in drawn)
+        return [(s, o) for s, o in pairs if s != o and (s, o) not in taken]
+
+    def _sample(self, items: Sequence[Any], most: int) -> list[Any]:
+        return self._random.sample(items, min(most, len(items)))
+
+
+def spill(chunks: Iterator[NDArray[Any]], dtype: np.dtype[Any], path: Path) -> NDArray[Any]:
+    """The chunks, joined in a file and mapped back."""
+    with path.open("wb") as file:
+        for chunk in chunks:
+            file.write(chunk.tobytes())
+    return np.memmap(path, dtype, "r") if path.stat().st_size else np.zeros(0, dtype)
+
+
+def column(rows: Rows, name: str, device: str) -> torch.Tensor:
+    return torch.from_numpy(rows[name].copy()).to(device)
+
+
+def as_pairs(rows: Rows, device: str) -> Pairs:
+    boxes, aspect, labels, rivalry = (column(rows, name, device) for name in Pairs._fields)
+    return Pairs(boxes, aspect, labels.long(), rivalry.float())

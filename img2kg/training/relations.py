@@ -1,0 +1,204 @@
+"""Training a relation model, from labelled files to a calibrated model file."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+from PIL import Image
+
+from img2kg import __version__
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath, cache_dir
+from img2kg.knowledge.ontology import relation_names, relation_rules
+from img2kg.photos.decode import open_photo
+from img2kg.progress import track
+from img2kg.training import synth
+from img2kg.training.calibration import calibrate
+from img2kg.training.fitting import Epoch, Run
+from img2kg.training.judgements import Judge, Vocabulary, authority, learnable
+from img2kg.training.pair_stage import Loss, PairStage
+from img2kg.training.pairs import RowMaker, Rows, spill
+from img2kg.training.pixel_stage import Seen, fit_deictic, fit_visual
+from img2kg.training.sources import Source
+from img2kg.training.trials import ModelPredictor
+from img2kg.vision.analyser import Analyser
+from img2kg.vision.coco import CLASSES
+from img2kg.vision.device import choose_device
+from img2kg.vision.network import BRANCHES, PairNetwork
+from img2kg.vision.relations import DEICTIC, RelationModel
+from img2kg.vision.settings import Settings, plan
+from img2kg.vision.text import embed
+from img2kg.vision.vgg import SIDE
+
+_STORED_LABELS = 1000
+_SYNTHETIC_SIDE = 224
+_LEAST_PICTURED = 20  # pairs with a photo, in `train` and in `val`, for pixels to be used
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. With `as_spelled`, predicates aren't mapped onto the ontology."""
+
+    epochs: int = 8
+    seed: int = 0
+    loss: Loss = "sigmoid"
+    branches: tuple[str, ...] = BRANCHES
+    as_spelled: bool = False
+    synthetic: int = 900  # scenes of known depth order for the deictic MLP
+
+
+def train_relations(
+    sources: Sequence[Source],
+    output: StrPath,
+    recipe: Recipe = Recipe(),  # noqa: B008
+    *,
+    cutouts: StrPath | None = None,
+    device: str = "auto",
+    report: Callable[[Epoch], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Train on the `train` rows, tune on the `val` rows, and return what the file says of itself.
+
+    Rows are kept on disk, in the cache. After an interruption, the same call goes on from the
+    last whole epoch.
+    """
+    device = choose_device(device)
+    vocabulary = Vocabulary(as_spelled=True) if recipe.as_spelled else Vocabulary(relation_rules())
+    labelled = [(s, Judge.of(s, vocabulary, s.scenes("train"))) for s in sources]
+    names = learnable(judge for _, judge in labelled)
+    if not names:
+        raise Img2kgError(
+            f"{', '.join(str(s.path) for s in sources)}: no `train` row has a known relation"
+            + ("" if recipe.as_spelled else ". For predicates of your own, use --as-spelled")
+        )
+    folder = cache_dir("training") / _fingerprint(sources, recipe, cutouts, device)
+    curve: list[Epoch] = []
+
+    def record(point: Epoch) -> None:
+        curve.append(point)
+        report(point)
+
+    with FileLock(folder.with_suffix(".lock")):
+        folder.mkdir(exist_ok=True)
+        training = _Training(labelled, names, recipe, Run(folder, recipe.seed, device, record))
+        model = training.fit(cutouts)
+        model.about["training"] = {
+            **asdict(recipe),
+            "sources": {source.name: source.negatives for source in sources},
+            "curve": [point._asdict() for point in curve if point.number],
+        }
+        model.save(folder / "draft.safetensors")
+        settings = Settings(relations=folder / "draft.safetensors", device=device)
+        analyser = Analyser(plan(settings), relation_rules())
+        calibrate(ModelPredictor(analyser), labelled, training.authorities)
+        analyser.relations.save(output)
+        shutil.rmtree(folder)
+    return analyser.relations.about
+
+
+class _Training:
+    """The stages in order: pair network, visual branch, deictic MLP."""
+
+    def __init__(
+        self, labelled: Sequence[tuple[Source, Judge]], names: list[str], recipe: Recipe, run: Run
+    ) -> None:
+        self.labelled, self.names, self.recipe, self.run = labelled, names, recipe, run
+        self.judges = [judge for _, judge in labelled]
+        self.authorities = [authority(name, self.judges) for name in names]
+        self.maker = RowMaker(names, recipe.seed)
+        self.kept = {label: self.maker.number(label) for label in CLASSES.values()}
+
+    def fit(self, cutouts: StrPath | None) -> RelationModel:
+        recipe, run = self.recipe, self.run
+        train, val = self._rows("train"), self._rows("val")
+        kit = synth.Kit.load("train", cutouts)
+        common = self.maker.label_counts.most_common(_STORED_LABELS)
+        self.kept |= {label: self.maker.number(label) for label, _ in common}
+        text = embed(list(self.maker.labels)).to(run.device)
+        torch.manual_seed(recipe.seed)
+        network = PairNetwork(len(self.names), recipe.branches)
+        stage = PairStage(network, text, len(self.labelled), len(self.names)).to(run.device)
+        weights = [
+            3.0 if judge.denies else 1.0 if n in self.authorities else 0.5
+            for n, judge in enumerate(self.judges)
+        ]
+        stage.fit(run, train, val, weights, recipe.epochs, recipe.loss, not recipe.as_spelled)
+        stage.adopt(self.authorities)
+
+        model = self._model(stage, pixels=False, deictic=False)
+        if "pixels" not in recipe.branches:
+            return model
+        vgg = model.vgg
+        seen_train, seen_val = (
+            Seen.of(self._pictured(split), vgg, stage, run.folder / f"{split}.seen")
+            for split in ("train", "val")
+        )
+        pictured = min(len(seen_train.rows), len(seen_val.rows)) >= _LEAST_PICTURED
+        if not pictured:
+            return model
+        deictic = set(DEICTIC) <= set(self.names) and not recipe.as_spelled
+        if deictic:
+            columns = [self.names.index(name) for name in DEICTIC]
+            deictic = (seen_val.rows["truth"][:, columns] == 1).sum() >= _LEAST_PICTURED
+        model = self._model(stage, pixels=True, deictic=deictic)
+        fit_visual(run, model, seen_train, seen_val)
+        if deictic:
+            composed = Seen.of(self._synthetic(kit), vgg, stage, run.folder / "synthetic.seen")
+            weight = fit_deictic(run, model, [seen_train, composed], seen_val)
+            model.about["deictic"] = {"weight": weight}
+        return model
+
+    def _model(self, stage: PairStage, pixels: bool, deictic: bool) -> RelationModel:
+        assertable = set(self.names) if self.recipe.as_spelled else relation_names()
+        about = {
+            "relations": self.names,
+            "labels": list(self.kept),
+            "as_spelled": self.recipe.as_spelled,
+            "branches": [name for name in self.recipe.branches if pixels or name != "pixels"],
+            "deictic": {"weight": 0.0} if deictic else None,
+            "thresholds": {name: 0.5 for name in self.names if name in assertable},
+        }
+        torch.manual_seed(self.recipe.seed)
+        model = RelationModel(about, relation_rules()).to(self.run.device).eval()
+        model.pairs, model.text = stage.network, stage.text[list(self.kept.values())]
+        return model
+
+    def _rows(self, split: str) -> Rows:
+        chunks = (
+            self.maker.rows(scene, judge, number)
+            for number, (source, judge) in enumerate(self.labelled)
+            for scene in track(source.scenes(split), f"Reading {source.name} {split}", "rows")
+        )
+        rows = spill(chunks, self.maker.dtype, self.run.folder / f"{split}.rows")
+        if not len(rows):
+            paths = ", ".join(str(source.path) for source, _ in self.labelled)
+            raise Img2kgError(f"{paths}: no row of the `{split}` split has a pair of objects")
+        return rows
+
+    def _pictured(self, split: str) -> Iterator[tuple[Image.Image, int, Rows]]:
+        for number, (source, judge) in enumerate(self.labelled):
+            for scene in track(source.scenes(split), f"VGG16 on {source.name} {split}", "rows"):
+                if scene.image:
+                    yield open_photo(scene.image), SIDE, self.maker.rows(scene, judge, number)
+
+    def _synthetic(self, kit: synth.Kit) -> Iterator[tuple[Image.Image, int, Rows]]:
+        judge = Judge(self.judges[0].vocabulary, "none", {}, denies=False)
+        scenes = synth.synthesize(kit, self.recipe.synthetic, _SYNTHETIC_SIDE)
+        for image, scene in track(scenes, "VGG16 on synthetic", "scenes", self.recipe.synthetic):
+            rows = self.maker.rows(scene, judge, 0)
+            rows["labels"] = 0  # the MLP reads no label
+            yield image, _SYNTHETIC_SIDE, rows
+
+
+def _fingerprint(sources: Sequence[Source], *settings: object) -> str:
+    """The same for the same files, unchanged, and the same settings."""
+    files = [
+        (path.resolve(), path.stat().st_size, path.stat().st_mtime_ns, source.negatives)
+        for source in sources
+        for path in (sorted(source.path.glob("*.json")) or [Path(source.path)])
+    ]
+    return hashlib.sha256(repr((__version__, files, settings)).encode()).hexdigest()[:16]

@@ -1,0 +1,67 @@
+"""From a detector's raw guesses to one box an object."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from img2kg.scene import Box, SceneObject
+from img2kg.vision import geometry
+from img2kg.vision.coco import CLASSES
+from img2kg.vision.pixels import to_pixels
+from img2kg.vision.settings import input_size
+
+_SAME_CLASS_IOU = 0.6
+_ANY_CLASS_IOU = 0.9  # one vehicle found as both a car and a truck
+
+
+class Detections(NamedTuple):
+    """All of a detector's guesses for a photo, on the CPU."""
+
+    boxes: Tensor  # [N, 4] corners, as fractions of the photo
+    scores: Tensor  # [N]
+    classes: Tensor  # [N] COCO ids
+
+
+Detector = Callable[[Tensor], list[Detections]]  # reads uint8 pixels [B, 3, H, W]
+
+
+def detect(
+    detector: Detector, photos: Sequence[tuple[Image.Image, tuple[int, int]]]
+) -> list[Detections]:
+    """Run photos of one shape together. Nothing is padded, so batch-mates change nothing."""
+    groups: dict[tuple[int, int], list[int]] = {}
+    for number, (_, size) in enumerate(photos):
+        groups.setdefault(input_size(*size), []).append(number)
+    found: dict[int, Detections] = {}
+    for shape, numbers in groups.items():
+        batch = torch.stack([to_pixels(photos[number][0], shape) for number in numbers])
+        found.update(zip(numbers, detector(batch), strict=True))
+    return [found[number] for number in range(len(photos))]
+
+
+def from_detr(logits: Tensor, boxes: Tensor) -> list[Detections]:
+    """Each query's best class, other than "no object"."""
+    scores, classes = logits.float().cpu().softmax(-1)[..., :-1].max(-1)
+    centres, sizes = boxes.float().cpu().chunk(2, -1)
+    corners = torch.cat([centres - sizes / 2, centres + sizes / 2], -1)
+    return [Detections(*parts) for parts in zip(corners, scores, classes, strict=True)]
+
+
+def distinct(found: Detections, size: tuple[int, int], threshold: float) -> tuple[SceneObject, ...]:
+    """The sure detections, best first, without second boxes for one object, in whole pixels."""
+    order = found.scores.argsort(descending=True, stable=True)
+    boxes, scores, classes = (part[order[found.scores[order] >= threshold]] for part in found)
+    boxes = (boxes.clamp(0, 1) * torch.tensor(size * 2)).round()
+    limits = torch.where(classes[:, None] == classes, _SAME_CLASS_IOU, _ANY_CLASS_IOU)
+    repeats = (geometry.iou(boxes[:, None], boxes[None]) > limits).tolist()
+    objects: dict[int, SceneObject] = {}
+    rows = zip(boxes.long().tolist(), scores.tolist(), classes.tolist(), strict=True)
+    for number, (corners, score, class_id) in enumerate(rows):
+        box = Box(*corners)
+        repeat = any(repeats[number][earlier] for earlier in objects)
+        if class_id in CLASSES and box.width and box.height and not repeat:
+            objects[number] = SceneObject(CLASSES[class_id], box, round(score, 3))
+    return tuple(objects.values())

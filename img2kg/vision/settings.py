@@ -1,0 +1,127 @@
+"""What a run will use, settled before any model loads."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from img2kg import __version__
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath
+from img2kg.scene import Extraction, Model, Scene
+from img2kg.vision import hub, modelfile
+from img2kg.vision.device import choose_device
+
+# The least score at which a detection is an object. DETR's was fitted by `evaluate --calibrate`.
+DETR_THRESHOLD = 0.9
+FASTER_RCNN_THRESHOLD = 0.7
+INT8_RANGES = modelfile.SHIPPED / "int8-ranges.json"
+DEICTIC_MODES = ("both", "boxes", "mlp")
+_SHORT_SIDE, _LONG_SIDE = 800, 1333
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that change which facts a photo gets. None takes the default."""
+
+    detector: StrPath | None = None
+    relations: StrPath | None = None
+    device: str = "auto"
+    exact: bool = False
+    deictic: str = "both"
+    object_threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Settings with every default filled in, and the weights that they stand for."""
+
+    settings: Settings
+    detector_weights: Path | None  # of a Faster R-CNN
+    relation_weights: Path
+    object_threshold: float
+    thresholds: Mapping[str, float]  # of the relations that the model may assert
+    precision: str
+    extraction: Extraction
+
+    @property
+    def summary(self) -> str:
+        name = self.extraction.models[0].name
+        return f"Detector: {name} on {self.settings.device} ({self.precision})"
+
+    def keep(self, scene: Scene, min_confidence: float | None = None) -> Scene:
+        """Drop facts under their default thresholds, or facts and objects under a given floor."""
+        floor = min_confidence or 0
+        thresholds = self.thresholds if min_confidence is None else {}
+        sure = [n for n, o in enumerate(scene.objects) if o.score is None or o.score >= floor]
+        place = {old: new for new, old in enumerate(sure)}
+        relations = tuple(
+            fact._replace(subject=place[fact.subject], object=place[fact.object])
+            for fact in scene.relations
+            if fact.subject in place
+            and fact.object in place
+            and (fact.score is None or fact.score >= thresholds.get(fact.predicate, floor))
+        )
+        return replace(scene, objects=tuple(scene.objects[n] for n in sure), relations=relations)
+
+
+def plan(settings: Settings) -> Plan:
+    """Check the settings and fill in their defaults. Loads no model."""
+    if settings.deictic not in DEICTIC_MODES:
+        raise Img2kgError(f"deictic is {settings.deictic!r}: choose from {DEICTIC_MODES}")
+    if not 0 <= (settings.object_threshold or 0) <= 1:
+        raise Img2kgError(f"object threshold {settings.object_threshold} is not between 0 and 1")
+    device = choose_device(settings.device)
+    detector = str(settings.detector or ("faster-rcnn" if device == "cuda" else "detr"))
+    weights = None if detector == "detr" else _faster_rcnn_weights(detector)
+    threshold = settings.object_threshold
+    if threshold is None:
+        threshold = FASTER_RCNN_THRESHOLD if weights else DETR_THRESHOLD
+    relations = Path(settings.relations or modelfile.SHIPPED / "relations.safetensors")
+    about = modelfile.describe(relations, "relations")
+    if settings.deictic == "mlp" and not about["deictic"]:
+        raise Img2kgError(f"{relations} was trained without a deictic MLP: use --deictic boxes")
+    precision = "fp32" if settings.exact else "int8" if device == "cpu" else "fp16"
+    models = (
+        Model("detector", Path(detector).name, _sha256(weights) if weights else hub.DETR.sha256),
+        Model("features", hub.VGG16.repository, hub.VGG16.sha256),
+        Model("relations", relations.name, _sha256(relations)),
+    )
+    if precision == "int8":
+        models += (Model("int8 ranges", INT8_RANGES.name, _sha256(INT8_RANGES)),)
+    recorded = {
+        "deictic": settings.deictic,
+        "device": device,
+        "object_threshold": str(threshold),
+        "precision": precision,
+    }
+    return Plan(
+        replace(settings, detector=detector, device=device),
+        weights,
+        relations,
+        threshold,
+        about["thresholds"],
+        precision,
+        Extraction(__version__, models, tuple(recorded.items())),
+    )
+
+
+def input_size(width: int, height: int) -> tuple[int, int]:
+    """The size at which detectors read a photo: 800 on its shorter side, if 1333 long at most."""
+    scale = min(_SHORT_SIDE / min(width, height), _LONG_SIDE / max(width, height))
+    return max(32, round(width * scale)), max(32, round(height * scale))
+
+
+def _faster_rcnn_weights(detector: str) -> Path:
+    if detector in hub.TORCHVISION:
+        return hub.torchvision_file(detector)
+    if not Path(detector).is_file():
+        raise Img2kgError(
+            f"detector {detector!r} is neither a file nor one of detr, {', '.join(hub.TORCHVISION)}"
+        )
+    return Path(detector)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,91 @@
+import graphlib
+
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from img2kg.knowledge.ontology import relation_names, relation_rules
+from img2kg.scene import Box, Relation
+from img2kg.vision import geometry
+from img2kg.vision.decoding import FACTS_EACH, decode, left_of
+from img2kg.vision.detection import Detections, distinct
+
+RULES = relation_rules()
+quick = settings(derandomize=True, max_examples=100, deadline=None)
+candidates = st.lists(
+    st.builds(Relation, st.integers(0, 4), st.sampled_from(sorted(relation_names())), st.integers(0, 4))
+    .filter(lambda r: r.subject != r.object),
+    max_size=60,
+)
+sides = st.tuples(st.integers(0, 100), st.integers(0, 20), st.integers(1, 40), st.integers(1, 40))
+boxes = st.lists(sides.map(lambda b: Box(b[0], b[1], b[0] + b[2], b[1] + b[3])), max_size=12)
+
+
+def closure(facts):
+    return set().union(*(RULES.entailed(*fact[:3]) for fact in facts))
+
+
+@quick
+@given(candidates)
+def test_decoded_facts_are_consistent_acyclic_and_few(offered):
+    kept = decode(offered, RULES)
+    known = closure(kept)
+    for s, p, o in known:
+        assert not any((s, other, o) in known for other in RULES.disjoint.get(p, ()))
+    for ordering in RULES.asymmetric:
+        sorter = graphlib.TopologicalSorter()
+        for s, _, o in (fact for fact in known if fact[1] == ordering):
+            sorter.add(s, o)
+        sorter.prepare()  # raises on a cycle
+    assert all(sum(fact.subject == n for fact in kept) <= FACTS_EACH for n in range(5))
+
+
+@quick
+@given(candidates, st.integers(0, 60))
+def test_later_candidates_never_change_earlier_facts(offered, cut):
+    first = decode(offered[:cut], RULES)
+    assert decode(offered, RULES)[: len(first)] == first
+
+
+def test_contradictions_cycles_and_repeats_are_dropped():
+    offered = [(0, "above", 1), (0, "below", 1), (1, "below", 0), (1, "above", 2), (0, "below", 2)]
+    kept = decode([Relation(*fact) for fact in offered], RULES)
+    assert [fact[:3] for fact in kept] == [(0, "above", 1), (1, "above", 2)]
+
+
+@quick
+@given(boxes)
+def test_left_of_follows_the_boxes(boxes):
+    facts = list(left_of(boxes))
+    assert len(facts) <= len(boxes)
+    for s, _, o, _ in facts:
+        assert boxes[s].x1 + boxes[s].x2 < 2 * boxes[o].x1
+        assert boxes[o].x1 + boxes[o].x2 > 2 * boxes[s].x2
+
+
+def test_left_of_names_the_nearest_neighbour():
+    row = [Box(x, 0, x + 10, 10) for x in (24, 0, 12, 90)]
+    assert [fact[:3] for fact in left_of(row)] == [(1, "leftOf", 2), (2, "leftOf", 0)]
+
+
+def test_one_object_gives_one_box():
+    guesses = [
+        ([0.1, 0.1, 0.5, 0.5], 0.95, 3),  # a car,
+        ([0.1, 0.1, 0.5, 0.51], 0.99, 8),  # which is more surely a truck,
+        ([0.1, 0.1, 0.45, 0.5], 0.93, 8),  # found twice,
+        ([0.1, 0.1, 0.45, 0.45], 0.92, 1),  # with a person in front
+        ([0.6, 0.6, 1.2, 0.9], 0.91, 18),  # a dog, partly out of the picture
+        ([0.6, 0.1, 0.9, 0.4], 0.99, 26),  # an id that COCO never labelled
+        ([0.1, 0.6, 0.4, 0.9], 0.5, 17),  # a doubtful cat
+    ]
+    found = Detections(*map(torch.tensor, zip(*guesses, strict=True)))
+    objects = distinct(found, (200, 100), 0.9)
+    assert [o.label for o in objects] == ["truck", "person", "dog"]
+    assert objects[2].box == (120, 60, 200, 90)
+
+
+def test_masks_are_drawn_in_the_frame_of_the_union():
+    subject, target = torch.tensor([[0.5, 0.5, 0.625, 0.75]]), torch.tensor([[0.625, 0.625, 0.75, 0.75]])
+    expected = torch.zeros(1, 2, 32, 32)
+    expected[0, 0, :, :16] = expected[0, 1, 16:, 16:] = 1
+    assert torch.equal(geometry.masks(subject, target), expected)
