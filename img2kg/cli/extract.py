@@ -117,8 +117,7 @@ def _destination(output: Path | None) -> Iterator[Path]:
 @contextmanager
 def _messages() -> Iterator[None]:
     """Show skipped photos above the bar, and hide Pillow's remarks, which name no file."""
-    from tqdm.contrib.logging import inspect
-import logging_redirect_tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
 
     with warnings.catch_warnings(), logging_redirect_tqdm([logging.getLogger("img2kg")]):
         warnings.filterwarnings("ignore", module="PIL")
