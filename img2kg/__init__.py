@@ -7,7 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from img2kg.cocofile import read_boxes as read_boxes
     from img2kg.errors import Img2kgError as Img2kgError
+    from img2kg.pipeline.extractor import Extractor as Extractor
+    from img2kg.pipeline.extractor import extract as extract
     from img2kg.scene import Box as Box
     from img2kg.scene import Relation as Relation
     from img2kg.scene import Scene as Scene
@@ -19,10 +22,13 @@ __version__ = "0.1.0"
 
 _MODULE_OF = {
     "Box": "scene",
+    "Extractor": "pipeline.extractor",
     "Img2kgError": "errors",
     "Relation": "scene",
     "Scene": "scene",
     "SceneObject": "scene",
+    "extract": "pipeline.extractor",
+    "read_boxes": "cocofile",
     "read_scenes": "scenefile",
     "write_scenes": "scenefile",
 }

@@ -1,5 +1,6 @@
 """Scene files: JSON Lines, one photo a line. docs/scene-files.md describes the format."""
 
+import io
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -22,24 +23,25 @@ FORMAT = "img2kg-scenes/1"
 MAX_LINE = 4_000_000  # characters
 MAX_OBJECTS = 1000  # the work on a scene grows with the square of this
 
+Label = Annotated[str, Meta(max_length=200)]
 _Word = Annotated[str, Meta(max_length=200, pattern=r"\S")]
-_Path = Annotated[str, Meta(max_length=4096, pattern=r"\A[^\x00]*\Z")]
+FileName = Annotated[str, Meta(max_length=4096, pattern=r"\A[^\x00]*\Z")]
 _Side = Annotated[int, Meta(gt=0, le=10**9)]
-_Coordinate = Annotated[int, Meta(ge=-(10**9), le=10**9)] | Annotated[float, Meta(ge=-1e9, le=1e9)]
-_Score = Annotated[float, Meta(ge=0, le=1)]
+Coordinate = Annotated[int, Meta(ge=-(10**9), le=10**9)] | Annotated[float, Meta(ge=-1e9, le=1e9)]
+Score = Annotated[float, Meta(ge=0, le=1)]
 
 
 class _Object(Struct, forbid_unknown_fields=True):
-    label: _Word
-    box: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate]
-    score: _Score | None = None
+    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+    label: Label | None = None
+    score: Score | None = None
 
 
 class _Relation(Struct, array_like=True, forbid_unknown_fields=True):
     subject: int
     predicate: _Word
     object: int
-    score: _Score | None = None
+    score: Score | None = None
 
 
 class _Metadata(Struct, forbid_unknown_fields=True):
@@ -79,8 +81,8 @@ class _Row(Struct, forbid_unknown_fields=True):
     """Unknown keys are refused: a misspelt "relations" must not pass for none."""
 
     format: str = FORMAT
-    image: _Path | None = None
-    name: _Path | None = None
+    image: FileName | None = None
+    name: FileName | None = None
     sha256: Annotated[str, Meta(pattern=r"\A[0-9a-fA-F]{64}\Z")] | None = None
     width: _Side | None = None
     height: _Side | None = None
@@ -95,17 +97,22 @@ class _Row(Struct, forbid_unknown_fields=True):
 
 def read_scenes(path: StrPath) -> Iterator[Scene]:
     """The file's scenes, one line in memory at a time. Raises Img2kgError at a bad line."""
+    return (scene for _, scene in numbered_scenes(path, Path(path).resolve().parent))
+
+
+def numbered_scenes(path: StrPath, folder: Path) -> Iterator[tuple[int, Scene]]:
+    """Each scene with the number of its line, and with its `image` joined to `folder`."""
     try:
-        with Path(path).open(encoding="utf-8-sig") as text:
-            yield from _scenes(text, path)
-    except UnicodeDecodeError as error:
-        raise Img2kgError(f"{path}: not UTF-8 text, as a scene file must be") from error
+        with Path(path).open("rb") as data:
+            text = io.TextIOWrapper(data, json.detect_encoding(data.peek(4)))
+            yield from _scenes(text, path, folder)
+    except UnicodeError as error:
+        raise Img2kgError(f"{path}: not UTF-8 or UTF-16 text, as JSON must be") from error
     except OSError as error:
         raise Img2kgError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _scenes(text: TextIO, path: StrPath) -> Iterator[Scene]:
-    folder = Path(path).resolve().parent
+def _scenes(text: TextIO, path: StrPath, folder: Path) -> Iterator[tuple[int, Scene]]:
     for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
         try:
             if len(line) > MAX_LINE:
@@ -122,7 +129,7 @@ def _scenes(text: TextIO, path: StrPath) -> Iterator[Scene]:
             raise Img2kgError(f"{path}, line {number}: nested too deeply for a scene") from None
         except ValueError as error:
             raise Img2kgError(f"{path}, line {number}: {str(error)[:300]}") from error
-        yield scene
+        yield number, scene
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -157,7 +164,9 @@ def from_row(fields: object, folder: Path) -> Scene:
         sha256=row.sha256 and row.sha256.lower(),
         width=row.width,
         height=row.height,
-        objects=tuple(SceneObject(o.label, Box(*o.box), o.score) for o in row.objects or ()),
+        objects=tuple(
+            SceneObject((o.label or "").strip(), Box(*o.box), o.score) for o in row.objects or ()
+        ),
         relations=_relations(row.relations),
         false_relations=_relations(row.false_relations),
         metadata=Metadata(**msgspec.structs.asdict(row.metadata)) if row.metadata else Metadata(),

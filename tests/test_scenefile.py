@@ -46,6 +46,18 @@ def test_the_documented_row(tmp_path):
     assert json.loads((tmp_path / "t.jsonl").read_text()) == ROW | {"format": FORMAT}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+def test_other_unicode_encodings(encoding):
+    text = '{"name": "é"}\r\n{"name": "写"}\r\n'
+    assert [scene.name for scene in read(text.encode(encoding))] == ["é", "写"]
+
+
+def test_an_object_may_have_no_label():
+    box = {"box": DOG["box"]}
+    [scene] = read(json.dumps({"objects": [box, box | {"label": None}, box | {"label": " "}]}))
+    assert [thing.label for thing in scene.objects] == ["", "", ""]
+
+
 def test_what_pandas_makes_of_a_row():
     [scene] = read(json.dumps({"width": 640.0, "height": "480", "id": 7, "relations": None}))
     assert scene == Scene(width=640, height=480, id="7")
@@ -60,7 +72,7 @@ def test_what_pandas_makes_of_a_row():
         ({"image": "a\0.jpg"}, r"\$.image"),
         ({"sha256": "abc"}, r"\$.sha256"),
         ({"objects": [{"label": "dog", "bbox": [1, 2, 3, 4]}]}, "bbox"),
-        ({"objects": [DOG | {"label": " "}]}, r"objects\[0\].label"),
+        ({"objects": [DOG | {"label": 18}]}, r"objects\[0\].label"),
         ({"objects": [DOG | {"box": [1, 2, 3]}]}, r"objects\[0\].box"),
         ({"objects": [DOG | {"box": [1, 2, 3, 10**400]}]}, r"objects\[0\].box"),
         ({"objects": [DOG | {"box": [1, 2, 3, float("nan")]}]}, r"objects\[0\].box"),
@@ -87,7 +99,7 @@ def test_a_bad_row_is_named_with_its_line(change, cause):
     [
         (lambda: json.dumps(ROW, indent=2), "one whole JSON object on each line"),
         (lambda: json.dumps([ROW]), "Expected `object`, got `array`"),
-        (lambda: json.dumps(ROW).encode("utf-16"), "not UTF-8"),
+        (lambda: '{"image": "é.jpg"}'.encode("cp1252"), "not UTF-8"),
         (lambda: '{"width": 1, "width": 2}', "appears twice"),
         (lambda: "[" * 1_000_000, "nested too deeply"),
         (lambda: '{"width": ' + "1" * 100_000 + "}", "line 1"),
@@ -114,7 +126,7 @@ def test_images_are_still_found_when_folders_are_links(tmp_path):
     assert [scene.image for scene in read_scenes(tmp_path / "t.jsonl")] == [photo]
 
 
-WORDS = st.text(min_size=1, max_size=8).filter(str.strip)
+WORDS = st.text(min_size=1, max_size=8).map(str.strip).filter(bool)
 FILE_NAMES = st.binary(min_size=1, max_size=8).map(
     lambda name: name.replace(b"\0", b"0").decode(errors="surrogateescape")
 )
