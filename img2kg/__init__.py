@@ -9,6 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from img2kg.cocofile import read_boxes as read_boxes
     from img2kg.errors import Img2kgError as Img2kgError
+    from img2kg.knowledge.connection import Login as Login
+    from img2kg.knowledge.endpoint import Endpoint as Endpoint
+    from img2kg.knowledge.logic import formula as formula
+    from img2kg.knowledge.output import to_graph as to_graph
+    from img2kg.knowledge.output import write as write
+    from img2kg.knowledge.push import push as push
+    from img2kg.knowledge.query import open_graph as open_graph
+    from img2kg.knowledge.query import query as query
+    from img2kg.knowledge.search.finder import Finder as Finder
+    from img2kg.knowledge.search.finder import find as find
     from img2kg.pipeline.extractor import Extractor as Extractor
     from img2kg.pipeline.extractor import extract as extract
     from img2kg.scene import Box as Box
@@ -22,14 +32,24 @@ __version__ = "0.1.0"
 
 _MODULE_OF = {
     "Box": "scene",
+    "Endpoint": "knowledge.endpoint",
     "Extractor": "pipeline.extractor",
+    "Finder": "knowledge.search.finder",
     "Img2kgError": "errors",
+    "Login": "knowledge.connection",
     "Relation": "scene",
     "Scene": "scene",
     "SceneObject": "scene",
     "extract": "pipeline.extractor",
+    "find": "knowledge.search.finder",
+    "formula": "knowledge.logic",
+    "open_graph": "knowledge.query",
+    "push": "knowledge.push",
+    "query": "knowledge.query",
     "read_boxes": "cocofile",
     "read_scenes": "scenefile",
+    "to_graph": "knowledge.output",
+    "write": "knowledge.output",
     "write_scenes": "scenefile",
 }
 __all__ = sorted(_MODULE_OF)

@@ -14,6 +14,14 @@ if TYPE_CHECKING:
     from img2kg.knowledge.endpoint import Endpoint
     from img2kg.knowledge.query import Source
 
+answer_format = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+)
+
 
 def connection_options(command: Command) -> Command:
     """The options that `source` and `pusher` take as keywords."""

@@ -9,13 +9,7 @@ from img2kg.cli import _store
 @click.command()
 @click.argument("source")
 @click.argument("sparql")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    show_default=True,
-)
+@_store.answer_format
 @click.option("--allow-service", is_flag=True, help="Let a SERVICE clause contact its server.")
 @_store.connection_options
 def query(source: str, sparql: str, form: str, allow_service: bool, **connection: Any) -> None:

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,13 +64,10 @@ class Answer:
         return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
 
     def to_csv(self) -> str:
-        """SPARQL's CSV format. Text that a spreadsheet would run as a formula gets a leading '."""
-        out = io.StringIO()
-        if self.boolean is None:
-            csv.writer(out).writerows([self.columns, *(map(_field, row) for row in self.rows)])
-        else:
-            csv.writer(out).writerows([["boolean"], [json.dumps(self.boolean)]])
-        return out.getvalue()
+        """SPARQL's CSV format, with text made `inert`."""
+        if self.boolean is not None:
+            return csv_text([["boolean"], [json.dumps(self.boolean)]])
+        return csv_text([self.columns, *(map(_field, row) for row in self.rows)])
 
     def to_json(self) -> str:
         """SPARQL's JSON results format."""
@@ -96,6 +93,17 @@ def value_of(node: Node | None) -> Value:
     return None if node is None else _lexical(node)
 
 
+def csv_text(rows: Iterable[Iterable[str]]) -> str:
+    out = io.StringIO()
+    csv.writer(out).writerows(rows)
+    return out.getvalue()
+
+
+def inert(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading '."""
+    return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text
+
+
 def _lexical(node: Node | None) -> str:
     if isinstance(node, ox.NamedNode | ox.Literal):
         return node.value
@@ -107,9 +115,7 @@ def _cell(node: Node | None) -> str:
 
 
 def _field(node: Node | None) -> str:
-    text = _lexical(node)
-    is_formula = isinstance(value_of(node), str) and text.startswith(tuple("=+-@\t\r"))
-    return f"'{text}" if is_formula else text
+    return inert(_lexical(node)) if isinstance(value_of(node), str) else _lexical(node)
 
 
 def _binding(node: Node) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, cache_dir
 from img2kg.knowledge.answer import Answer, Node
 from img2kg.knowledge.namespaces import PREFIXES
-from img2kg.knowledge.ontology import Ontology, builtin
+from img2kg.knowledge.ontology import builtin
 from img2kg.knowledge.rdffile import reading
 from img2kg.knowledge.sparql import syntax_error
 from img2kg.knowledge.terms import checked_iri
@@ -26,15 +26,13 @@ _DAY = 24 * 3600
 class GraphFile:
     """A snapshot of a file. Queries see the union of its graphs, or the one named `graph`."""
 
-    def __init__(
-        self, path: StrPath, *, graph: str | None = None, ontology: Ontology | None = None
-    ) -> None:
-        path, ontology = Path(path), ontology or builtin()
+    def __init__(self, path: StrPath, *, graph: str | None = None) -> None:
+        path = Path(path)
         with reading(path) as syntax:
             if path.stat().st_size < INDEX_FROM_BYTES:
-                self._store = _loaded(ox.Store(), path, syntax, ontology)
+                self._store = _loaded(ox.Store(), path, syntax)
             else:
-                self._store = _indexed(path, syntax, ontology)
+                self._store = _indexed(path, syntax)
         named = list(self._store.named_graphs())
         if graph is not None:
             wanted = checked_iri(graph, "graph")
@@ -59,19 +57,19 @@ class GraphFile:
         return self.query(f"SELECT {columns} WHERE {{{pattern}}}").rows
 
 
-def _loaded(store: ox.Store, path: Path, syntax: ox.RdfFormat, ontology: Ontology) -> ox.Store:
+def _loaded(store: ox.Store, path: Path, syntax: ox.RdfFormat) -> ox.Store:
     store.bulk_load(path=path, format=syntax)
-    store.bulk_extend(ox.Quad(*triple) for triple in ontology.triples)
+    store.bulk_extend(ox.Quad(*triple) for triple in builtin().triples)
     return store
 
 
-def _indexed(path: Path, syntax: ox.RdfFormat, ontology: Ontology) -> ox.Store:
+def _indexed(path: Path, syntax: ox.RdfFormat) -> ox.Store:
     """The file's index, built under another name first, so that it is whole or absent."""
     folder = cache_dir("graphs")
     status = path.stat()
     version = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, ox.__version__
     owner = _digest(str(path.resolve()))
-    index = folder / f"{owner}-{_digest((version, [str(t) for t in ontology.triples]))}"
+    index = folder / f"{owner}-{_digest((version, [str(t) for t in builtin().triples]))}"
     if index.exists():
         try:
             os.utime(index)
@@ -81,7 +79,7 @@ def _indexed(path: Path, syntax: ox.RdfFormat, ontology: Ontology) -> ox.Store:
     _make_room(folder, owner, index)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         draft = Path(scratch, "index")
-        _loaded(ox.Store(draft), path, syntax, ontology).flush()
+        _loaded(ox.Store(draft), path, syntax).flush()
         try:
             draft.rename(index)
         except OSError:

@@ -1,9 +1,9 @@
 """Scenes as first-order logic: a formula a photo to read, and TPTP for a theorem prover."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
-from img2kg.knowledge.facts import Facts, facts_of, title
+from img2kg.knowledge.facts import facts_of, title
 from img2kg.knowledge.ontology import Ontology, Term, builtin
 from img2kg.knowledge.photos import photos_of
 from img2kg.knowledge.terms import DEFAULT_BASE
@@ -15,7 +15,8 @@ def formula(scene: Scene, *, ontology: Ontology | None = None) -> str:
 
     Different variables stand for different objects. What the claims entail is not repeated.
     """
-    return _formula(facts_of(scene, ontology or builtin(), DEFAULT_BASE))
+    facts = facts_of(scene, ontology or builtin(), DEFAULT_BASE)
+    return conjunction([[t.kind] for t in facts.things], [claim[:3] for claim in facts.claims])
 
 
 def predicate_name(term: Term) -> str:
@@ -57,13 +58,14 @@ def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterat
         yield f"fof({photo}, axiom,\n    " + "\n  & ".join(parts) + ").\n"
 
 
-def _formula(facts: Facts) -> str:
-    count = len(facts.things)
+def conjunction(classes: Sequence[Sequence[Term]], links: Iterable[tuple[int, Term, int]]) -> str:
+    """The formula which says that there are objects with these classes and relations."""
+    count = len(classes)
     if not count:
         return "⊤"
     names = ["x", "y", "z"][:count] if count <= 3 else [f"x{n}" for n in range(1, count + 1)]
-    atoms = [f"{predicate_name(t.kind)}({x})" for t, x in zip(facts.things, names, strict=True)]
-    atoms += [f"{predicate_name(r)}({names[s]},{names[o]})" for s, r, o, _ in facts.claims]
+    atoms = [f"{predicate_name(c)}({x})" for at, x in enumerate(names) for c in classes[at]]
+    atoms += [f"{predicate_name(r)}({names[s]},{names[o]})" for s, r, o in links]
     return "".join(f"∃{name}" for name in names) + ": " + " ∧ ".join(atoms)
 
 

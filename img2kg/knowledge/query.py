@@ -2,10 +2,12 @@
 
 from typing import Protocol, runtime_checkable
 
+import pyoxigraph as ox
+
 from img2kg.files import StrPath
 from img2kg.knowledge.answer import Answer, Node
 from img2kg.knowledge.graphfile import GraphFile
-from img2kg.knowledge.ontology import Ontology
+from img2kg.knowledge.ontology import Ontology, builtin
 from img2kg.knowledge.sparql import check_is_local, check_is_query
 
 
@@ -22,9 +24,7 @@ def is_url(source: object) -> bool:
     return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
 
 
-def open_graph(
-    source: StrPath | Source, *, graph: str | None = None, ontology: Ontology | None = None
-) -> Source:
+def open_graph(source: StrPath | Source, *, graph: str | None = None) -> Source:
     """A file or an endpoint URL, opened once for many queries and searches."""
     if isinstance(source, Source):
         return source
@@ -32,7 +32,20 @@ def open_graph(
         from img2kg.knowledge.endpoint import Endpoint  # a query on a file needs no HTTP
 
         return Endpoint(str(source), graph=graph)
-    return GraphFile(source, graph=graph, ontology=ontology)
+    return GraphFile(source, graph=graph)
+
+
+def ontology_of(source: Source) -> Ontology:
+    """The built-in ontology, with the classes, relations and axioms that the graph declares."""
+    rows = source.select(
+        "?term ?p ?o", "{ ?term a owl:Class } UNION { ?term a owl:ObjectProperty } ?term ?p ?o"
+    )
+    declared = (
+        ox.Triple(term, p, o)
+        for term, p, o in rows
+        if isinstance(term, ox.NamedNode) and isinstance(p, ox.NamedNode) and o
+    )
+    return Ontology([*builtin().triples, *sorted(declared, key=str)])
 
 
 def query(source: StrPath | Source, sparql: str, *, allow_service: bool = False) -> Answer:

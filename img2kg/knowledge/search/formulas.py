@@ -1,0 +1,102 @@
+"""Formulas as we write them, `∃x∃y: Dog(x) ∧ Beside(x,y)`, or in ASCII with `exists` and `&`."""
+
+import re
+
+from img2kg.errors import Img2kgError
+from img2kg.knowledge.ontology import Term
+from img2kg.knowledge.search.pattern import Pattern, check_size
+from img2kg.knowledge.search.words import Vocabulary, quoted, unknown
+
+_START = re.compile(r"(?i)\s*([∃∀⊤¬(]|(exists|forall)\s|true\s*(#|$)|\w+\()")
+_EXISTS = re.compile(r"(?i)\s*(?:∃|exists\s)\s*(\w+(?:\s*,\s*\w+)*)\s*[:.,]?")
+_ATOM = re.compile(r"\s*(\w+)\s*\(\s*(\w+)\s*(?:,\s*(\w+)\s*)?\)")
+_DIFFERENT = re.compile(r"\s*(\w+)\s*(?:≠|!=)\s*(\w+)")
+_TRUE = re.compile(r"(?i)\s*(?:⊤|true\b)")
+_AND = re.compile(r"(?i)\s*(?:∧|&&?|\^|/\\|,|and\b)")
+_OPEN, _CLOSE, _END = re.compile(r"\s*\("), re.compile(r"\s*\)"), re.compile(r"\s*\Z")
+_NOT_SUPPORTED = re.compile(r"(?i)[∀¬∨→↔⇒~|]|=>|->|(forall|not|or)\b")
+
+
+def is_formula(text: str) -> bool:
+    return bool(_START.match(text))
+
+
+class _Scanner:
+    def __init__(self, text: str) -> None:
+        self.text, self.at = text, 0
+
+    def take(self, token: re.Pattern[str]) -> re.Match[str] | None:
+        if found := token.match(self.text, self.at):
+            self.at = found.end()
+        return found
+
+    def error(self, expected: str) -> Img2kgError:
+        rest = self.text[self.at :].lstrip()
+        where = f"formula, character {len(self.text) - len(rest) + 1}"
+        if other := _NOT_SUPPORTED.match(rest):
+            return Img2kgError(
+                f"{where}: a search takes only ∃ and ∧, not {quoted(other[0])}. "
+                "Use `img2kg query`, or a prover on the .p output"
+            )
+        found = quoted(rest[:20]) if rest else "the end"
+        return Img2kgError(f"{where}: expected {expected}, found {found}")
+
+
+def read_formula(text: str, vocabulary: Vocabulary, anything: Term) -> Pattern:
+    """A conjunction under ∃. With no quantifier at all, each variable has one implied."""
+    scanner = _Scanner(text.partition("#")[0])
+    declared: list[str] = []
+    atoms: list[tuple[str, str, str | None]] = []
+    depth = 0
+    while True:
+        if scanner.take(_OPEN):
+            depth += 1
+            continue
+        if found := scanner.take(_EXISTS):
+            declared += re.findall(r"\w+", found[1])
+            continue
+        if found := scanner.take(_ATOM):
+            atoms.append((found[1], found[2], found[3]))
+        elif found := scanner.take(_DIFFERENT):  # true of any two variables
+            if found[1] == found[2]:
+                raise Img2kgError(f"formula: {quoted(found[0].strip())} is never true")
+        elif not scanner.take(_TRUE):
+            raise scanner.error("a class such as Dog(x) or a relation such as On(x,y)")
+        while depth and scanner.take(_CLOSE):
+            depth -= 1
+        if not depth and scanner.take(_END):
+            return _pattern(declared, atoms, vocabulary, anything)
+        if not scanner.take(_AND):
+            raise scanner.error("∧ or )" if depth else "∧ (or &)")
+
+
+def _pattern(
+    declared: list[str],
+    atoms: list[tuple[str, str, str | None]],
+    vocabulary: Vocabulary,
+    anything: Term,
+) -> Pattern:
+    used = dict.fromkeys(name for _, *names in atoms for name in names if name)
+    place = {name: number for number, name in enumerate(declared or used)}
+    check_size(len(declared or used))
+    for number, name in enumerate(declared):
+        if place[name] != number:
+            raise Img2kgError(f"formula: the variable {quoted(name)} has two quantifiers")
+    for name in used:
+        if name not in place:
+            raise Img2kgError(f"formula: the variable {quoted(name)} has no ∃")
+    classes: list[dict[Term, None]] = [{} for _ in place]
+    links = {}
+    for predicate, first, second in atoms:
+        if second is None:
+            if not (kind := vocabulary.nouns.get(predicate)):
+                raise unknown(predicate, "class", vocabulary.nouns.like(predicate))
+            classes[place[first]][kind] = None
+        elif not (verb := vocabulary.verbs.get(predicate)):
+            raise unknown(predicate, "relation", vocabulary.verbs.like(predicate))
+        elif first == second:
+            raise Img2kgError(f"formula: {quoted(predicate)} joins {quoted(first)} to itself")
+        else:
+            s, o = (second, first) if verb.reverse else (first, second)
+            links[place[s], verb.relation, place[o]] = True
+    return Pattern(tuple(tuple(kinds) or (anything,) for kinds in classes), tuple(links))

@@ -1,0 +1,120 @@
+"""Search phrases: "person riding horse, dog near horse"."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+from img2kg.errors import Img2kgError
+from img2kg.knowledge.ontology import Term
+from img2kg.knowledge.search.pattern import Pattern, check_size
+from img2kg.knowledge.search.words import Verb, Vocabulary, quoted, unknown
+
+_NUMERALS = "one two three four five six seven eight nine ten"
+_COUNTS = {word: count for count, word in enumerate(_NUMERALS.split(), 1)} | {"another": 1}
+_FILLERS = {"a", "an", "the", "some", "is", "are", "that", "which", "who"}
+_JOINERS = {",": ",", ";": ",", "with": ",", "and": "and", "&": "and"}
+_NOT_SUPPORTED = {"not", "no", "without", "or", "except"}
+_PUNCTUATION = "\"'`‘’“”«».?!"
+
+
+class _Noun(NamedTuple):
+    kind: Term
+    number: int | None  # how many new objects; None may also mean one that was named before
+
+
+_Token = _Noun | Verb | str
+
+
+def read_phrase(text: str, vocabulary: Vocabulary) -> Pattern:
+    """A class named again in a later clause is the same object; within a clause it is another."""
+    tokens = list(_tokens(re.findall(r"[,;]|[^\s,;]+", text), vocabulary))
+    classes: list[tuple[Term, ...]] = []
+    links: list[tuple[int, Term, int]] = []
+    named: dict[Term, range] = {}
+    in_clause: set[Term] = set()
+    subjects = last = range(0)
+    verb: Verb | None = None  # waits for its object
+    previous: Verb | None = None
+    for at, token in enumerate(tokens):
+        following, after, *_ = [*tokens[at + 1 : at + 3], ",", ","]
+        if isinstance(token, _Noun):
+            kind, number = token
+            if number or kind in in_clause or kind not in named:
+                group = range(len(classes), len(classes) + (number or 1))
+                check_size(group.stop)
+                classes += [(kind,)] * len(group)
+                named.setdefault(kind, group)
+            else:
+                group = named[kind]
+            if verb:
+                links += _links(subjects, verb, group)
+            in_clause.add(kind)
+            last, previous, verb = group, verb, None
+        elif isinstance(token, Verb):
+            if not (last and isinstance(following, _Noun)):
+                name = token.relation.label
+                raise Img2kgError(f"{quoted(name)} needs an object on each side: 'cat on bed'")
+            subjects, verb = last, token
+        elif token == "and" and previous and isinstance(following, Verb):
+            last = subjects  # "person wearing tie and holding cup"
+        elif (
+            token == "and" and previous and isinstance(following, _Noun) and isinstance(after, str)
+        ):
+            verb = previous  # "person holding cup and fork"
+        else:
+            last, previous, in_clause = range(0), None, set()
+    if not classes:
+        raise Img2kgError("the search names no object: try 'dog' or 'dog beside person'")
+    return Pattern(tuple(classes), tuple(dict.fromkeys(links)))
+
+
+def _links(subjects: range, verb: Verb, objects: range) -> list[tuple[int, Term, int]]:
+    if len(subjects) > 1 and len(objects) > 1:
+        raise Img2kgError(
+            f"with a number on each side of {quoted(verb.relation.label)}, it is unclear which "
+            "goes with which: write 'person on horse, another person on another horse'"
+        )
+    pairs = product(objects, subjects) if verb.reverse else product(subjects, objects)
+    return [(s, verb.relation, o) for s, o in pairs]
+
+
+def _tokens(words: list[str], vocabulary: Vocabulary) -> Iterator[_Token]:
+    """Nouns, verbs and joiners. The longest wording wins, so "hot dog" is no dog."""
+    longest = max(vocabulary.nouns.longest, vocabulary.verbs.longest) + 1
+    at, number = 0, None
+    noun: Term | None = None  # set straight after a noun, where a relation is likelier
+    while at < len(words):
+        size, meaning = _longest(words[at : at + longest], vocabulary, verb_first=bool(noun))
+        word = " ".join(words[at : at + size]).strip(_PUNCTUATION).casefold()
+        if isinstance(meaning, Term):
+            if noun:
+                raise Img2kgError(
+                    f"put a relation or a comma between {quoted(noun.label)} and {quoted(word)}"
+                )
+            yield _Noun(meaning, number)
+            noun, number = meaning, None
+        elif token := meaning or _JOINERS.get(word):
+            yield token
+            noun = None
+        elif word in _COUNTS or re.fullmatch("[1-9][0-9]{0,8}", word):
+            number = _COUNTS.get(word) or int(word)
+        elif word in _NOT_SUPPORTED:
+            raise Img2kgError(f"a search cannot say {quoted(word)}: use `img2kg query`")
+        elif word and word not in _FILLERS:
+            like = vocabulary.verbs.like if noun else vocabulary.nouns.like
+            hints = like(word) or like(" ".join(words[at : at + 2]))
+            raise unknown(word, "relation" if noun else "object", hints)
+        at += size
+
+
+def _longest(
+    words: list[str], vocabulary: Vocabulary, *, verb_first: bool
+) -> tuple[int, Term | Verb | None]:
+    for size in range(len(words), 0, -1):
+        typed = " ".join(words[:size])
+        for text in (typed, typed.strip(_PUNCTUATION)):
+            noun, verb = vocabulary.nouns.get(text), vocabulary.verbs.get(text)
+            if meaning := (verb or noun) if verb_first else (noun or verb):
+                return size, meaning
+    return 1, None

@@ -1,0 +1,95 @@
+"""The photos that a search found, as plain data and as text."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from img2kg.knowledge.answer import csv_text, inert
+from img2kg.knowledge.terms import one_line
+from img2kg.scene import Relation, SceneObject
+
+
+@dataclass(frozen=True)
+class Match:
+    """A photo, and the evidence that it shows what was asked for."""
+
+    photo: str  # its IRI
+    names: tuple[str, ...]  # one for each copy of the file, sorted
+    confidence: float  # that of the weakest piece of evidence
+    objects: tuple[SceneObject, ...]  # in the order that the search names them
+    object_iris: tuple[str, ...]
+    relations: tuple[Relation, ...]  # the claims as made: "rides" may be the evidence for "near"
+
+    @property
+    def name(self) -> str:
+        return self.names[0] if self.names else self.photo
+
+    @property
+    def evidence(self) -> str:
+        """Such as "person 0.99 rides (0.91) horse 0.98"."""
+        things = [f"{label}{_score(' {}', score)}" for label, _, score in self.objects]
+        linked = {end for s, _, o, _ in self.relations for end in (s, o)}
+        parts = [
+            f"{things[s]} {relation}{_score(' ({})', score)} {things[o]}"
+            for s, relation, o, score in self.relations
+        ]
+        return ", ".join(parts + [thing for at, thing in enumerate(things) if at not in linked])
+
+
+@dataclass(frozen=True)
+class Matches:
+    """A page of a search's photos, the most confident first."""
+
+    page: tuple[Match, ...]
+    total: int  # on all pages
+    formula: str  # how the search was read
+    sparql: tuple[str, ...]  # the queries whose rows were matched
+    undecided: tuple[str, ...]  # IRIs of crowded photos that may match too: checking took too long
+
+    def __iter__(self) -> Iterator[Match]:
+        return iter(self.page)
+
+    def __len__(self) -> int:
+        return len(self.page)
+
+    def __getitem__(self, index: int) -> Match:
+        return self.page[index]
+
+    def to_table(self) -> str:
+        names = [one_line(", ".join(match.names or [match.photo])) for match in self]
+        width = min(60, max(map(len, names), default=0))
+        return "".join(
+            f"{match.confidence:.2f}  {name:{width}}  {one_line(match.evidence)}".rstrip() + "\n"
+            for match, name in zip(self, names, strict=True)
+        )
+
+    def to_csv(self) -> str:
+        """A row for each name of each photo."""
+        rows = [
+            [str(match.confidence), inert(name), match.photo, inert(match.evidence)]
+            for match in self
+            for name in match.names or [""]
+        ]
+        return csv_text([["confidence", "name", "photo", "evidence"], *rows])
+
+    def to_json(self) -> str:
+        """Objects and relations are as in a scene file."""
+        photos = [
+            {
+                "photo": match.photo,
+                "names": match.names,
+                "confidence": match.confidence,
+                "objects": [
+                    {"iri": iri, **thing._asdict()}
+                    for iri, thing in zip(match.object_iris, match.objects, strict=True)
+                ],
+                "relations": match.relations,
+            }
+            for match in self
+        ]
+        about = {"formula": self.formula, "total": self.total, "undecided": self.undecided}
+        return json.dumps(about | {"photos": photos}) + "\n"
+
+
+def _score(template: str, score: float | None) -> str:
+    return "" if score is None else template.format(f"{score:.2f}")

@@ -1,0 +1,133 @@
+"""The SPARQL of a search: one query for each kind of object or linked pair that it names."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from img2kg.knowledge.answer import Node, value_of
+from img2kg.knowledge.namespaces import shorten
+from img2kg.knowledge.ontology import Ontology, Term
+from img2kg.knowledge.query import Source
+
+_COUNTED = 100_000  # past this, all terms count as equally common
+
+_CLAIMS = """
+  OPTIONAL {
+    { ?claim rdf:subject ?x ; rdf:object ?y } UNION { ?claim rdf:subject ?y ; rdf:object ?x }
+    ?claim rdf:subject ?from ; rdf:predicate ?relation
+    OPTIONAL { ?claim kg:confidence ?score }
+  }"""
+
+
+class Shape(NamedTuple):
+    """An object of some classes, or two such objects and a relation from the first."""
+
+    ends: tuple[tuple[Term, ...], ...]
+    relation: Term | None = None
+
+
+class Support(NamedTuple):
+    """The best claim that makes a relation true of a pair."""
+
+    relation: Term
+    reverse: bool
+    score: float | None
+
+
+class Table(NamedTuple):
+    rows: dict[str, dict[tuple[str, ...], float]]  # by photo: objects, and their least confidence
+    supports: dict[tuple[str, ...], Support]
+    sparql: str
+
+
+class Tables:
+    def __init__(self, source: Source, ontology: Ontology) -> None:
+        self._source = source
+        self._ontology = ontology
+        self._count = cache(self._count_of)
+
+    def rarity(self, shape: Shape) -> int:
+        """An upper bound on the work that the shape's query takes."""
+        return min(self._count(test) for _, test in _tests(shape))
+
+    def fetch(self, shape: Shape, floor: float, photos: Collection[str] | None) -> Table:
+        """The shape's rows with at least this confidence, in these photos or in all."""
+        ends = ["?x", "?y"][: len(shape.ends)]
+        # Stores without statistics join in the order written, so the rarest term goes first.
+        tests = sorted(_tests(shape), key=lambda test: self._count(test[1]))
+        lines = [f"{variable} {test} ." for variable, test in tests]
+        if photos is None:
+            lines.append("?photo foaf:depicts ?x .")
+        else:
+            listed = " ".join(f"<{photo}>" for photo in sorted(photos))
+            lines[:0] = [f"VALUES ?photo {{ {listed} }}", "?photo foaf:depicts ?x ."]
+        lines += [f"OPTIONAL {{ {end} kg:confidence {end}Score }}" for end in ends]
+        columns = ["?photo", *ends, *(f"{end}Score" for end in ends)]
+        pattern = "".join(f"\n  {line}" for line in lines)
+        if shape.relation:
+            columns += ["?from", "?relation", "?score"]
+            pattern += _CLAIMS
+        selected, pattern = " ".join(columns), f"{pattern}\n"
+        table = Table(defaultdict(dict), {}, f"SELECT {selected} WHERE {{{pattern}}}")
+        found = self._source.select(selected, pattern)
+        if shape.relation:
+            self._add_pairs(table, found, shape.relation, floor)
+        else:
+            for photo, x, score in found:
+                if (confidence := certainty(number(score))) >= floor:
+                    table.rows[text(photo)][text(x),] = confidence
+        return table
+
+    def _add_pairs(
+        self, table: Table, found: list[tuple[Node | None, ...]], wanted: Term, floor: float
+    ) -> None:
+        rules, entailing = self._ontology.rules, {}
+        for term in self._ontology.relations.values():
+            for s, name, _ in rules.entailed(0, term.name, 1):
+                if name == wanted.name:
+                    entailing[term.iri, bool(s)] = term
+        ends = {}
+        for photo, x, y, x_score, y_score, start, relation, score in found:
+            pair = text(x), text(y)
+            ends[pair] = photo, min(certainty(number(x_score)), certainty(number(y_score)))
+            if term := entailing.get((text(relation), start != x)):
+                support, held = Support(term, start != x, number(score)), table.supports.get(pair)
+                if not held or _strength(support, wanted) > _strength(held, wanted):
+                    table.supports[pair] = support
+        for pair, (photo, confidence) in ends.items():
+            # A triple with no claim behind it was added by a person.
+            support = table.supports.setdefault(pair, Support(wanted, False, None))
+            confidence = min(confidence, certainty(support.score))
+            if confidence >= floor and pair[0] != pair[1]:
+                table.rows[text(photo)][pair] = confidence
+
+    def _count_of(self, test: str) -> int:
+        first = f"{{ SELECT ?s {{ ?s {test} }} LIMIT {_COUNTED} }}"
+        return int(number(self._source.select("(COUNT(*) AS ?n)", first)[0][0]) or 0)
+
+
+def text(node: Node | None) -> str:
+    return getattr(node, "value", "")
+
+
+def number(node: Node | None) -> float | None:
+    value = value_of(node)
+    return None if isinstance(value, str) else value
+
+
+def certainty(score: float | None) -> float:
+    """What a person supplied has no score, and counts as certain."""
+    return 1.0 if score is None else score
+
+
+def _strength(support: Support, wanted: Term) -> tuple[float, bool, str, bool]:
+    name = support.relation.name
+    return certainty(support.score), name == wanted.name, name, not support.reverse
+
+
+def _tests(shape: Shape) -> Iterator[tuple[str, str]]:
+    for variable, classes in zip(("?x", "?y"), shape.ends, strict=False):
+        yield from ((variable, f"a {shorten(kind.iri)}") for kind in classes)
+    if shape.relation:
+        yield "?x", f"{shorten(shape.relation.iri)} ?y"
