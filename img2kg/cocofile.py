@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.scene import Box, Scene, SceneObject
-from img2kg.scenefile import Coordinate, FileName, Label, Score, numbered_scenes
+from img2kg.scenefile import Coordinate, FileName, Label, Score, numbered_scenes, tidy
 
 MAX_BYTES = 1_000_000_000  # COCO's own largest file is half of this
 
@@ -32,7 +32,7 @@ class _Annotation(Struct):
     image_id: _Id
     bbox: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
     category_id: _Id | None = None
-    iscrowd: bool | None = False
+    iscrowd: bool | int | None = None
     score: Score | None = None
 
 
@@ -95,7 +95,7 @@ def _coco_rows(path: Path) -> list[Row]:
         if not note.iscrowd:
             label = "" if note.category_id is None else categories[str(note.category_id)].name
             box = Box(*(round(value, 6) for value in (x, y, x + width, y + height)))
-            objects[str(note.image_id)].append(SceneObject(label.strip(), box, note.score))
+            objects[str(note.image_id)].append(SceneObject(tidy(label), box, note.score))
     return [
         Row(
             f"{path}, images[{number}]",

@@ -165,7 +165,7 @@ def from_row(fields: object, folder: Path) -> Scene:
         width=row.width,
         height=row.height,
         objects=tuple(
-            SceneObject((o.label or "").strip(), Box(*o.box), o.score) for o in row.objects or ()
+            SceneObject(tidy(o.label or ""), Box(*o.box), o.score) for o in row.objects or ()
         ),
         relations=_relations(row.relations),
         false_relations=_relations(row.false_relations),
@@ -180,6 +180,11 @@ def from_row(fields: object, folder: Path) -> Scene:
         id=None if row.id is None else str(row.id),
         split=row.split,
     )
+
+
+def tidy(label: str) -> str:
+    """The label with single plain spaces, however it was typed."""
+    return " ".join(label.split())
 
 
 def _relations(rows: list[_Relation] | None) -> tuple[Relation, ...]:

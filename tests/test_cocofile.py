@@ -31,7 +31,7 @@ def naming(*names):
 def test_boxes_become_corners_and_crowds_are_left_out(tmp_path, encoding):
     notes = [
         NOTE | {"segmentation": [[1, 2, 3, 4, 5, 6]]},
-        NOTE | {"iscrowd": 1},
+        NOTE | {"iscrowd": 1.0},
         {"image_id": "7", "bbox": ["1", 2, 3, 4], "score": 0.5},
     ]
     (tmp_path / "b.json").write_text(json.dumps(COCO | {"annotations": notes}), encoding)

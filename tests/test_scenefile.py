@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from img2kg.errors import Img2kgError
 from img2kg.scene import Box, Extraction, Metadata, Model, Relation, Scene, SceneObject
-from img2kg.scenefile import FORMAT, MAX_LINE, MAX_OBJECTS, read_scenes, write_scenes
+from img2kg.scenefile import FORMAT, MAX_LINE, MAX_OBJECTS, read_scenes, tidy, write_scenes
 
 quick = settings(max_examples=100, derandomize=True, deadline=None)
 
@@ -126,7 +126,7 @@ def test_images_are_still_found_when_folders_are_links(tmp_path):
     assert [scene.image for scene in read_scenes(tmp_path / "t.jsonl")] == [photo]
 
 
-WORDS = st.text(min_size=1, max_size=8).map(str.strip).filter(bool)
+WORDS = st.text(min_size=1, max_size=8).map(tidy).filter(bool)
 FILE_NAMES = st.binary(min_size=1, max_size=8).map(
     lambda name: name.replace(b"\0", b"0").decode(errors="surrogateescape")
 )

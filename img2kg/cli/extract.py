@@ -26,7 +26,6 @@ SOME_SKIPPED = 3
 @click.argument(
     "paths",
     nargs=-1,
-    required=True,
     metavar="PATH...",
     type=click.Path(exists=True, readable=False, path_type=Path),
 )
@@ -36,6 +35,12 @@ SOME_SKIPPED = 3
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
     help="RDF (.ttl .nt .nq .trig .jsonld .rdf), scenes (.jsonl) or logic (.fol .p).  "
     "[default: Turtle on stdout, unless --push]",
+)
+@click.option(
+    "--boxes",
+    type=_options.INPUT_FILE,
+    help="Your own boxes in place of the detector's: COCO JSON (.json) or a scene file. PATH is "
+    "then optional, and says where their photos are.",
 )
 @_options.models
 @click.option(
@@ -71,8 +76,11 @@ def extract(
     started = time.monotonic()
     keywords = inspect.signature(Extractor).parameters.keys() & options
     chosen = {name: options.pop(name) for name in keywords}  # the rest are the store's
+    if not paths and not chosen["boxes"]:
+        raise click.UsageError("Name some photos or folders, or give --boxes.")
     if output:
-        check_output(output, [*paths, *filter(None, [chosen["detector"], chosen["relations"]])])
+        files = (chosen[name] for name in ("boxes", "detector", "relations"))
+        check_output(output, [*paths, *filter(None, files)])
     deliver = _delivery(output, push, options)
     extractor = Extractor(cache=not no_cache, progress=True, **chosen)
     click.echo(extractor.plan.summary, err=True)
@@ -85,7 +93,9 @@ def extract(
         raise click.exceptions.Exit(SOME_SKIPPED)
 
 
-def _delivery(output: Path | None, url: str | None, store: dict[str, Any]) -> Callable[[Path], None]:
+def _delivery(
+    output: Path | None, url: str | None, store: dict[str, Any]
+) -> Callable[[Path], None]:
     """What becomes of the finished file. A store is checked now, before hours of work."""
     from img2kg.knowledge.rdffile import SYNTAXES
 

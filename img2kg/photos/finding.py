@@ -34,7 +34,7 @@ def find_photos(inputs: Iterable[StrPath]) -> Iterator[Found | UnreadablePhoto]:
     """
     paths = [_absolute(path) for path in inputs]
     folders = {path: path if os.path.isdir(path) else path.parent for path in paths}  # noqa: PTH112
-    prefixes = _prefixes(list(dict.fromkeys(folders.values())))
+    prefixes = name_prefixes(list(dict.fromkeys(folders.values())))
     walk = _Walk([path for path, folder in folders.items() if path == folder])
     found = chain.from_iterable(
         walk.below(path, prefixes[folder])
@@ -59,7 +59,7 @@ def _absolute(given: StrPath) -> Path:
     return Path(*path.parts[:last]).resolve().joinpath(*path.parts[last:])
 
 
-def _prefixes(folders: Sequence[Path]) -> dict[Path, str]:
+def name_prefixes(folders: Sequence[Path]) -> dict[Path, str]:
     """How the names of each folder's files begin: its path below the folder common to all."""
     paths = [folder.parts for folder in folders]
     common = os.path.commonprefix(paths)  # noqa: RUF071, as these are tuples of whole names

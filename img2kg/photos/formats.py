@@ -8,7 +8,7 @@ from enum import Enum
 from io import BufferedReader
 from pathlib import Path
 
-from pi_heif.as_plugin import register_heif_opener
+from pi_heif.as_plugin import register_heif_opener  # type: ignore[import-untyped]
 from PIL import Image, UnidentifiedImageError
 
 from img2kg.errors import Img2kgError

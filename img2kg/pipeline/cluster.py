@@ -65,21 +65,19 @@ class Cluster:
         self, jobs: Sequence[Job], keep: Callable[[str, Scene], Scene], *, progress: bool
     ) -> Callable[[Job], Future[Scene]]:
         """Give `keep` each scene as it arrives. Returns what says why a job has no scene."""
-        if not all(isinstance(job.source, Path) for job in jobs):
-            raise Img2kgError("a Ray cluster reads files, not PIL images")
         reasons: dict[str, str] = {}
         with self._failures():
             answers = self._answers(jobs)
             shown = track(answers, "Analysing", "photos", len(jobs)) if progress else answers
-            for sha256, answer in shown:
+            for key, answer in shown:
                 if isinstance(answer, Scene):
-                    keep(sha256, answer)
+                    keep(key, answer)
                 else:
-                    reasons[sha256] = f"{answer} (on a Ray worker)"
+                    reasons[key] = f"{answer} (on a Ray worker)"
 
         def failure(job: Job) -> Future[Scene]:
             assert isinstance(job.source, Path)
-            reason = reasons.get(job.sha256, "the file changed during the run")
+            reason = reasons.get(job.key, "the file changed during the run")
             future: Future[Scene] = Future()
             future.set_exception(UnreadablePhoto(job.source, reason))
             return future
@@ -159,8 +157,8 @@ class _Worker:
         answers: list[tuple[str, Answer]] | Img2kgError
         try:
             with closing(Engine(self._models, lambda _, scene: scene)) as engine:
-                futures = [(job.sha256, engine.submit(job)) for job in jobs]
-                answers = [(sha256, _answer(future)) for sha256, future in futures]
+                futures = [(job.key, engine.submit(job)) for job in jobs]
+                answers = [(key, _answer(future)) for key, future in futures]
         except Img2kgError as error:
             answers = error
         return {"answers": pickle.dumps(answers)}

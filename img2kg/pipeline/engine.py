@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from img2kg.errors import Img2kgError
 from img2kg.photos.decode import Picture, decode
 from img2kg.photos.formats import reading
-from img2kg.pipeline.results import digest
-from img2kg.scene import Scene
+from img2kg.pipeline.given import fitted
+from img2kg.pipeline.results import digest, given_digest
+from img2kg.scene import Scene, SceneObject
 from img2kg.vision.settings import Plan, input_size
 
 if TYPE_CHECKING:
@@ -25,6 +26,19 @@ class Job(NamedTuple):
 
     sha256: str
     source: Path | Picture
+    given: Scene | None = None  # the user's boxes, and the size that they are for
+
+    @property
+    def key(self) -> str:
+        """Jobs with equal keys have equal results."""
+        return self.sha256 + (given_digest(self.given) if self.given else "")
+
+
+class _Decoded(NamedTuple):
+    key: str
+    picture: Picture
+    objects: tuple[SceneObject, ...] | None  # None leaves them to the detector
+    result: Future[Scene]
 
 
 def load_models(plan: Plan) -> "Analyser":
@@ -39,7 +53,7 @@ class Engine:
     """Turns jobs into scenes. One thread submits; `close` ends the others.
 
     `models` is first called when a photo has decoded, so unreadable files load no model. `keep`
-    gets each scene as soon as its batch ends, whatever the order, and returns the job's result.
+    gets each key and scene as its batch ends, whatever the order, and returns the job's result.
     """
 
     def __init__(
@@ -47,14 +61,14 @@ class Engine:
     ) -> None:
         self._models, self._keep = models, keep
         self._analyser: Analyser | None = None
-        self._decoded: queue.SimpleQueue[tuple[str, Picture, Future[Scene]]] = queue.SimpleQueue()
+        self._decoded: queue.SimpleQueue[_Decoded] = queue.SimpleQueue()
 
     def submit(self, job: Job) -> Future[Scene]:
         """Waits while enough pictures are in memory. A bad file fails with UnreadablePhoto."""
         result: Future[Scene] = Future()
         if self._analyser is None:
             try:
-                job = Job(job.sha256, _picture(job))
+                job = job._replace(source=_prepare(job)[0])
             except Img2kgError as error:
                 result.set_exception(error)
                 return result
@@ -82,7 +96,7 @@ class Engine:
 
     def _decode(self, job: Job, result: Future[Scene]) -> None:
         try:
-            self._decoded.put((job.sha256, _picture(job), result))
+            self._decoded.put(_Decoded(job.key, *_prepare(job), result))
             self._analysers.submit(self._analyse)
         except BaseException as error:
             result.set_exception(error)
@@ -91,27 +105,30 @@ class Engine:
         """One batch of whatever is decoded by now. An earlier call may have taken it all."""
         analyser = self._analyser
         assert analyser is not None
-        batch: list[tuple[str, Picture, Future[Scene]]] = []
+        batch: list[_Decoded] = []
         with suppress(queue.Empty):
             while len(batch) < analyser.batch_size:
                 batch.append(self._decoded.get_nowait())
         if not batch:
             return
         try:
-            scenes = analyser.analyse([(picture.image, picture.size) for _, picture, _ in batch])
-            for (sha256, picture, result), scene in zip(batch, scenes, strict=True):
-                result.set_result(self._keep(sha256, replace(scene, metadata=picture.metadata)))
+            photos = [(item.picture.image, item.picture.size) for item in batch]
+            given = [item.objects for item in batch if item.objects is not None]
+            scenes = analyser.analyse(photos, given or None)
+            for (key, picture, _, result), scene in zip(batch, scenes, strict=True):
+                result.set_result(self._keep(key, replace(scene, metadata=picture.metadata)))
         except BaseException as error:
-            for _, _, result in batch:
+            for *_, result in batch:
                 if not result.done():
                     result.set_exception(error)
 
 
-def _picture(job: Job) -> Picture:
+def _prepare(job: Job) -> tuple[Picture, tuple[SceneObject, ...] | None]:
+    """The picture, and the given objects as they fit it."""
     if isinstance(job.source, Picture):
-        return job.source
+        return job.source, fitted(job.given, job.source.size) if job.given else None
     with reading(job.source) as stream:
         picture = decode(stream, input_size)
         if digest(stream) != job.sha256:  # or the cache would give its facts to other content
             raise ValueError("the file changed during the run")
-    return picture
+        return picture, fitted(job.given, picture.size) if job.given else None

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache as once
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from PIL import Image
 
@@ -16,7 +16,8 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.engine import Engine, Job, load_models
-from img2kg.pipeline.inputs import Input, Photo, identify, sources
+from img2kg.pipeline.given import boxed_photos
+from img2kg.pipeline.inputs import Input, Photo, Source, identify, sources
 from img2kg.pipeline.results import Results
 from img2kg.pipeline.run import Outcome, Report, Run, missing, resolve
 from img2kg.progress import track
@@ -37,6 +38,7 @@ class Extractor:
         self,
         *,
         detector: StrPath | None = None,
+        boxes: StrPath | None = None,
         relations: StrPath | None = None,
         device: str = "auto",
         exact: bool = False,
@@ -57,6 +59,7 @@ class Extractor:
             exact=exact,
             deictic=deictic,
             object_threshold=object_threshold,
+            given_boxes=boxes is not None,
         )
         self._cluster = None
         if ray is not None:
@@ -66,17 +69,20 @@ class Extractor:
         self.plan = self._cluster.plan if self._cluster else plan(settings)
         self._models = once(partial(load_models, self.plan))
         self._min_confidence, self._gps = min_confidence, gps
-        self._cache, self._progress = cache, progress
+        self._boxes, self._cache, self._progress = boxes, cache, progress
         self._extraction = made = self.plan.extraction
         if min_confidence is not None:
             floor = "min_confidence", str(float(min_confidence))
             self._extraction = replace(made, settings=tuple(sorted((*made.settings, floor))))
 
-    def extract(self, inputs: Input | Iterable[Input]) -> Run:
+    def extract(self, inputs: Input | Iterable[Input] = ()) -> Run:
         """A scene for each photo in these files, folders and PIL images, in their order.
 
         Lazy: work starts with the first scene asked for, and runs a few photos ahead. Memory does
         not grow with the number of photos. A scene is in the cache before it is yielded.
+
+        With `boxes`, the scenes are that file's rows, which are all held in memory. The inputs, if
+        any, are the files and folders in which to look for their photos.
         """
         if isinstance(inputs, str | os.PathLike | Image.Image):
             inputs = [inputs]
@@ -84,20 +90,16 @@ class Extractor:
         return Run(self._outcomes(inputs, report), report)
 
     def _outcomes(self, inputs: Iterable[Input], report: Report) -> Generator[Outcome, None, None]:
-        if self._cluster:
-            inputs = list(inputs)  # for two passes
-        total = None
-        if self._progress and not isinstance(inputs, Iterator):
-            total = sum(1 for _ in sources(inputs))
+        found, total = self._sources(inputs)
 
         def shown(items: Iterable[T], doing: str) -> Iterable[T]:
             return track(items, doing, "photos", total) if self._progress else items
 
         def photos() -> Iterator[Photo | UnreadablePhoto]:
-            return identify(sources(inputs), results, gps=self._gps)
+            return identify(found(), results, gps=self._gps)
 
-        def keep(sha256: str, scene: Scene) -> Scene:
-            kept = results.keep(sha256, scene)
+        def keep(key: str, scene: Scene) -> Scene:
+            kept = results.keep(key, scene)
             with counting:
                 report.analysed += 1
             return kept
@@ -112,11 +114,25 @@ class Extractor:
             for outcome in shown(resolve(photos(), results, submit), "Extracting"):
                 yield self._finish(outcome) if isinstance(outcome, Scene) else outcome
 
+    def _sources(
+        self, inputs: Iterable[Input]
+    ) -> tuple[Callable[[], Iterable[Source]], int | None]:
+        """What gives the sources for each pass, and their number if a bar can know it."""
+        if self._boxes is not None or self._cluster:  # a cluster takes two passes
+            inputs = list(inputs)
+            if any(isinstance(item, Image.Image) for item in inputs):
+                raise Img2kgError("given boxes and Ray clusters need files, not PIL images")
+        if self._boxes is not None:
+            boxed = boxed_photos(self._boxes, cast(list[StrPath], inputs))
+            return lambda: boxed, len(boxed)
+        countable = self._progress and not isinstance(inputs, Iterator)
+        return partial(sources, inputs), sum(1 for _ in sources(inputs)) if countable else None
+
     def _finish(self, scene: Scene) -> Scene:
         return replace(self.plan.keep(scene, self._min_confidence), extraction=self._extraction)
 
 
-def extract(inputs: Input | Iterable[Input], **options: Any) -> Run:
+def extract(inputs: Input | Iterable[Input] = (), **options: Any) -> Run:
     """A lazy iterator of scenes, one for each photo in these files, folders and PIL images.
 
     Takes the options of `Extractor`, which is the better choice for repeated calls.

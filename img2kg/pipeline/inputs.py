@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from PIL import Image
 
+from img2kg.cocofile import Row
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.photos.decode import Picture, from_image
 from img2kg.photos.finding import Found, find_photos
 from img2kg.photos.formats import Kind, UnreadablePhoto, explain, kind_of
 from img2kg.pipeline.engine import Job
+from img2kg.pipeline.given import Agreement, Boxed
 from img2kg.pipeline.results import Results, without_position
 from img2kg.scene import Metadata
 from img2kg.vision.settings import input_size
@@ -23,7 +25,7 @@ from img2kg.vision.settings import input_size
 T = TypeVar("T")
 Tag = TypeVar("Tag")
 Input = StrPath | Image.Image
-Source = Found | Image.Image | UnreadablePhoto
+Source = Found | Boxed | Image.Image | UnreadablePhoto
 
 _READERS = 8  # enough to hide a network drive's latency
 
@@ -35,12 +37,17 @@ class Photo(NamedTuple):
     metadata: Metadata | None
     file: Found | None = None
     picture: Picture | None = None
+    row: Row | None = None  # the user's own boxes
 
     @property
     def job(self) -> Job:
         source = self.file.path if self.file else self.picture
         assert source is not None
-        return Job(self.sha256, source)
+        return Job(self.sha256, source, self.row.scene if self.row else None)
+
+
+def skipped(path: Path, reason: str, row: Row | None) -> UnreadablePhoto:
+    return UnreadablePhoto(path, f"{reason} ({row.where})" if row else reason)
 
 
 def sources(inputs: Iterable[Input]) -> Iterator[Source]:
@@ -55,27 +62,35 @@ def identify(
 ) -> Iterator[Photo | UnreadablePhoto]:
     """Each source with its hash, in order. Only new and changed files are read, on threads."""
 
-    def read(file: Found, sha256: str | None) -> Photo | UnreadablePhoto:
+    def read(file: Found, row: Row | None, sha256: str | None) -> Photo | UnreadablePhoto:
         try:
             sha256 = sha256 or results.sha256(file.path)
             metadata = results.full_metadata(file.path, sha256) if gps else None
         except UnreadablePhoto as problem:
-            return problem
-        return Photo(sha256, metadata, file)
+            return skipped(file.path, problem.reason, row)
+        return Photo(sha256, metadata, file, row=row)
 
     def start(source: Source) -> Future[Photo | UnreadablePhoto]:
         if isinstance(source, UnreadablePhoto):
             return finished(source)
         if isinstance(source, Image.Image):
             return finished(_identify_image(source, gps=gps))
-        if sha256 := results.known_sha256(source.path):
-            return finished(read(source, sha256))
-        return readers.submit(read, source, None)
+        file, row = (source, None) if isinstance(source, Found) else source
+        if sha256 := results.known_sha256(file.path):
+            return finished(read(file, row, sha256))
+        return readers.submit(read, file, row, None)
 
+    def agreed(photo: Photo | UnreadablePhoto) -> Photo | UnreadablePhoto:
+        if isinstance(photo, UnreadablePhoto) or not (photo.file and photo.row):
+            return photo
+        problem = agreement.problem(photo.row, photo.sha256)
+        return skipped(photo.file.path, problem, photo.row) if problem else photo
+
+    agreement = Agreement()
     readers = ThreadPoolExecutor(_READERS, "img2kg-read")
     try:
         for _, future in in_order(((None, start(source)) for source in found), 4 * _READERS):
-            yield future.result()
+            yield agreed(future.result())
     finally:
         readers.shutdown(cancel_futures=True)
 

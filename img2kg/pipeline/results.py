@@ -27,6 +27,11 @@ def digest(stream: BufferedReader) -> str:
     return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def given_digest(given: Scene) -> str:
+    """A hash of all in a user's row that bears on the result."""
+    return _key(given.width, given.height, given.objects).hex()
+
+
 def without_position(metadata: Metadata) -> Metadata:
     return replace(metadata, latitude=None, longitude=None)
 
@@ -59,14 +64,14 @@ class Results:
             self._store.put(stamp, bytes.fromhex(sha256))
         return sha256
 
-    def scene(self, sha256: str) -> Scene | None:
-        """What the models found in this content, before any threshold, and with no position."""
-        return self._get(_key(self._made_by, sha256))
+    def scene(self, key: str) -> Scene | None:
+        """What the models found for a job, before any threshold, and with no position."""
+        return self._get(_key(self._made_by, key))
 
-    def keep(self, sha256: str, scene: Scene) -> Scene:
+    def keep(self, key: str, scene: Scene) -> Scene:
         """Store a scene for good. Returns it just as `scene` will, so reruns give equal bytes."""
         scene = replace(scene, metadata=without_position(scene.metadata), extraction=None)
-        return self._put(_key(self._made_by, sha256), scene)
+        return self._put(_key(self._made_by, key), scene)
 
     def full_metadata(self, path: Path, sha256: str) -> Metadata:
         """Metadata with the position, which thus enters the cache only when it is asked for."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from img2kg.errors import Img2kgError
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.engine import Job
-from img2kg.pipeline.inputs import Photo, finished, in_order
+from img2kg.pipeline.inputs import Photo, finished, in_order, skipped
 from img2kg.pipeline.results import Results
 from img2kg.scene import Scene
 
@@ -63,8 +63,8 @@ class Run(Iterator[Scene]):
 
 def missing(photos: Iterable[Photo | UnreadablePhoto], results: Results) -> list[Job]:
     """One job for each content that the cache lacks."""
-    readable = (photo for photo in photos if isinstance(photo, Photo))
-    return list({p.sha256: p.job for p in readable if not results.scene(p.sha256)}.values())
+    jobs = (photo.job for photo in photos if isinstance(photo, Photo))
+    return list({job.key: job for job in jobs if not results.scene(job.key)}.values())
 
 
 def resolve(
@@ -75,26 +75,32 @@ def resolve(
     """Each photo's scene, in order: from the cache, from a copy in flight, or by `submit`."""
     in_flight: dict[str, Future[Scene]] = {}
 
-    def start(photo: Photo | UnreadablePhoto) -> tuple[Photo | UnreadablePhoto, Future[Scene]]:
+    def start(
+        photo: Photo | UnreadablePhoto,
+    ) -> tuple[tuple[Photo | UnreadablePhoto, str], Future[Scene]]:
         if isinstance(photo, UnreadablePhoto):
-            return photo, finished(Scene())
-        future = in_flight.get(photo.sha256)
-        if future is None and (scene := results.scene(photo.sha256)):
+            return (photo, ""), finished(Scene())
+        future = in_flight.get(key := photo.job.key)
+        if future is None and (scene := results.scene(key)):
             future = finished(scene)
         elif future is None:
-            future = in_flight[photo.sha256] = submit(photo.job)
-        return photo._replace(picture=None), future
+            future = in_flight[key] = submit(photo.job)
+        return (photo._replace(picture=None), key), future
 
-    for photo, future in in_order(map(start, photos), _AHEAD):
+    for (photo, key), future in in_order(map(start, photos), _AHEAD):
         if isinstance(photo, UnreadablePhoto):
             yield photo
             continue
         try:
             scene = future.result()
         except UnreadablePhoto as problem:  # perhaps that of a copy, so name this file
-            yield UnreadablePhoto(photo.file.path if photo.file else problem.path, problem.reason)
+            yield skipped(
+                photo.file.path if photo.file else problem.path, problem.reason, photo.row
+            )
         else:
             image, name = photo.file or (None, None)
+            if photo.row:
+                scene = replace(scene, id=photo.row.scene.id, split=photo.row.scene.split)
             metadata = photo.metadata or scene.metadata
             yield replace(scene, image=image, name=name, sha256=photo.sha256, metadata=metadata)
-        in_flight.pop(photo.sha256, None)
+        in_flight.pop(key, None)

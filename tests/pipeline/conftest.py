@@ -27,10 +27,10 @@ class Watched:
         self.loads += 1
         return self
 
-    def analyse(self, photos):
+    def analyse(self, photos, given):
         self.before_batch()
         self.batches.append(len(photos))
-        return self.analyser.analyse(photos)
+        return self.analyser.analyse(photos, given)
 
 
 @pytest.fixture(scope="session")
