@@ -8,6 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from img2kg.cocofile import read_boxes as read_boxes
+    from img2kg.diagnostics.ablation import ablate as ablate
+    from img2kg.diagnostics.ablation_figure import draw_ablation as draw_ablation
+    from img2kg.diagnostics.explaining import explain as explain
+    from img2kg.diagnostics.explaining import explain_fact as explain_fact
+    from img2kg.diagnostics.explaining import explain_image as explain_image
+    from img2kg.diagnostics.explanation_figure import draw_explanation as draw_explanation
+    from img2kg.diagnostics.explanation_figure import heatmap_png as heatmap_png
+    from img2kg.diagnostics.scene_figure import scene_png as scene_png
     from img2kg.errors import Img2kgError as Img2kgError
     from img2kg.knowledge.connection import Login as Login
     from img2kg.knowledge.endpoint import Endpoint as Endpoint
@@ -27,6 +35,7 @@ if TYPE_CHECKING:
     from img2kg.scene import SceneObject as SceneObject
     from img2kg.scenefile import read_scenes as read_scenes
     from img2kg.scenefile import write_scenes as write_scenes
+    from img2kg.training.synth import write_synthetic as write_synthetic
 
 __version__ = "0.1.0"
 
@@ -40,17 +49,26 @@ _MODULE_OF = {
     "Relation": "scene",
     "Scene": "scene",
     "SceneObject": "scene",
+    "ablate": "diagnostics.ablation",
+    "draw_ablation": "diagnostics.ablation_figure",
+    "draw_explanation": "diagnostics.explanation_figure",
+    "explain": "diagnostics.explaining",
+    "explain_fact": "diagnostics.explaining",
+    "explain_image": "diagnostics.explaining",
     "extract": "pipeline.extractor",
     "find": "knowledge.search.finder",
     "formula": "knowledge.logic",
+    "heatmap_png": "diagnostics.explanation_figure",
     "open_graph": "knowledge.query",
     "push": "knowledge.push",
     "query": "knowledge.query",
     "read_boxes": "cocofile",
     "read_scenes": "scenefile",
+    "scene_png": "diagnostics.scene_figure",
     "to_graph": "knowledge.output",
     "write": "knowledge.output",
     "write_scenes": "scenefile",
+    "write_synthetic": "training.synth",
 }
 __all__ = sorted(_MODULE_OF)
 

@@ -1,11 +1,15 @@
 """What all figures share: their look, and how they are saved."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import io
+import threading
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from img2kg.errors import Img2kgError
@@ -16,6 +20,7 @@ PALETTE = (  # each dark enough for white text
     *("#1f6fb5", "#c96a0a", "#23855a", "#8048b0", "#0e8694"),
     *("#b8407f", "#75701a", "#8a5538", "#4a55c4", "#56626f"),
 )
+_GAP = 0.3
 _MARK = "Drawn by img2kg"
 _FORMATS: dict[str, dict[str, Any]] = {
     "png": {"metadata": {"Software": _MARK}},
@@ -37,6 +42,47 @@ _STYLE = {
     "legend.frameon": False,
     "svg.hashsalt": "img2kg",
 }
+_turn = threading.RLock()  # Matplotlib's style and font cache are shared by all threads
+
+Painter = Callable[[Figure], None]  # sets the figure's size, and fills it
+
+
+class Sheet:
+    """A figure as a row of panels, each shaped for a photo of `size`. Lengths are in inches."""
+
+    def __init__(
+        self,
+        figure: Figure,
+        size: tuple[int, int],
+        columns: int,
+        head: float,
+        foot: float,
+        panel: float = 4.0,
+    ) -> None:
+        self.figure, self.foot, self.panel = figure, foot, panel
+        self.tall = panel * min(max(size[1] / size[0], 0.66), 1.25)
+        self.width, self.height = columns * (panel + _GAP) + _GAP, head + self.tall + foot
+        figure.set_size_inches(self.width, self.height)
+
+    def axes(self, column: int, bottom: float | None = None, tall: float | None = None) -> Axes:
+        """A column's panel, or a strip of that column."""
+        left = (_GAP + column * (self.panel + _GAP)) / self.width
+        bottom, tall = (bottom or self.foot) / self.height, (tall or self.tall) / self.height
+        return self.figure.add_axes((left, bottom, self.panel / self.width, tall), anchor="N")
+
+    def write(
+        self, top: float, text: str, size: float, colour: str, weight: str = "normal"
+    ) -> None:
+        place = _GAP / self.width, 1 - top / self.height
+        self.figure.text(*place, text, size=size, color=colour, weight=weight, va="top")
+
+
+def colour_of(node: int) -> str:
+    return PALETTE[node % len(PALETTE)]
+
+
+def short(text: str, most: int = 24) -> str:
+    return text if len(text) <= most else f"{text[: most - 11]}…{text[-10:]}"
 
 
 def check_figure_path(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> str:
@@ -56,11 +102,23 @@ def check_figure_path(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> s
     return suffix
 
 
-@contextmanager
-def figure_at(path: StrPath, width: float, height: float) -> Iterator[Figure]:
-    """A figure of so many inches, written whole when the block ends."""
+def save_figure(paint: Painter, path: StrPath) -> None:
+    """Write the figure whole or not at all, in the format of the path's extension."""
     kind = check_figure_path(path)
-    with replacing(path) as stream, matplotlib.style.context(_STYLE, after_reset=True):
-        figure = Figure((width, height), dpi=110)
-        yield figure
+    with replacing(path) as stream:
+        _render(paint, stream, kind)
+
+
+def figure_png(paint: Painter) -> bytes:
+    stream = io.BytesIO()
+    _render(paint, stream, "png")
+    return stream.getvalue()
+
+
+def _render(paint: Painter, stream: BinaryIO, kind: str) -> None:
+    with _turn, matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(dpi=110)
+        FigureCanvasAgg(figure)  # keeps one renderer for all the measuring of text
+        paint(figure)
         figure.savefig(stream, format=kind, **_FORMATS[kind])

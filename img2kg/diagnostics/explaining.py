@@ -12,12 +12,12 @@ from torch.nn import functional as F
 
 from img2kg.diagnostics.explanation import Evidence, FactExplanation, ImageExplanation
 from img2kg.diagnostics.occlusion import FLAT, Heatmap, Mask, occlude
+from img2kg.diagnostics.pictures import read_picture
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.knowledge.ontology import relation_rules
 from img2kg.knowledge.terms import one_line
-from img2kg.photos.decode import Picture, decode, from_image
-from img2kg.photos.formats import reading
+from img2kg.photos.decode import Picture
 from img2kg.pipeline.extractor import Extractor
 from img2kg.scene import Relation, Scene
 from img2kg.vision import geometry
@@ -25,7 +25,7 @@ from img2kg.vision.decoding import BY_BOXES
 from img2kg.vision.deictic import IMAGE_SIDE, DeicticClassifier
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.relations import RelationModel
-from img2kg.vision.settings import input_size
+from img2kg.vision.settings import Plan, Settings, plan
 from img2kg.vision.vgg import SIDE, STRIDE
 
 
@@ -36,6 +36,7 @@ def explain(
     mask_size: int = Mask.size,
     stride: int | None = None,
     threshold: float = FLAT,
+    min_confidence: float | None = None,
     **options: Any,
 ) -> FactExplanation:
     """Extract a photo's facts, with the options of `Extractor`, and explain one of them.
@@ -45,30 +46,62 @@ def explain(
     """
     mask = _checked(mask_size, stride, threshold)
     name, picture = _read(photo)
-    extractor = Extractor(**options)
-    (scene,) = extractor.extract(photo)
+    extractor = Extractor(min_confidence=0, **options)  # the model saw the doubtful objects too
+    (whole,) = extractor.extract(photo)
+    scene = extractor.plan.keep(whole, min_confidence)
     facts = sorted(scene.relations, key=lambda f: (f.predicate in BY_BOXES, -(f.score or 0)))
     if fact is not None and not 1 <= fact <= len(facts):
         raise Img2kgError(f"{name} has no fact {fact}: it has {len(facts)}, numbered from 1")
     number = (fact or 1) if facts else None
     heatmap, evidence = None, None
-    if number and facts[number - 1].predicate in BY_BOXES:
-        heatmap = Heatmap.zeros(mask)
-    elif number:
-        plan = extractor.plan
-        model = RelationModel.load(plan.relation_weights, relation_rules(), plan.settings.deictic)
-        model.to(plan.settings.device)
-        heatmap, evidence = occlude_fact(model, picture.image, scene, facts[number - 1], mask)
+    if number:
+        claim = facts[number - 1]
+        subject, target = (whole.objects.index(scene.objects[end]) for end in claim[:3:2])
+        claim = claim._replace(subject=subject, object=target)
+        heatmap, evidence = _study(extractor.plan, picture.image, whole, claim, mask)
+    scene = replace(scene, relations=tuple(facts))
     return FactExplanation(
-        name=name,
-        image=picture.image,
-        size=picture.size,
-        heatmap=heatmap,
-        threshold=threshold,
-        scene=replace(scene, relations=tuple(facts)),
-        number=number,
-        evidence=evidence,
+        name, picture.image, picture.size, heatmap, threshold, scene, number, evidence
     )
+
+
+def explain_fact(
+    photo: StrPath | Image.Image,
+    scene: Scene,
+    fact: Relation,
+    *,
+    relations: StrPath | None = None,
+    deictic: str | None = None,
+    mask_size: int = Mask.size,
+    stride: int | None = None,
+    threshold: float = FLAT,
+    device: str = "auto",
+) -> FactExplanation:
+    """Explain one of `scene.relations`, for a scene that is already known. No detector runs.
+
+    `relations` is the model file, by default the shipped one. Where the scene records its
+    extraction, other weights than the recorded ones are refused, and `deictic` defaults to the
+    recorded setting. Keep all of the photo's objects in the scene: the model weighs rivals.
+    """
+    mask = _checked(mask_size, stride, threshold)
+    if fact not in scene.relations:
+        raise Img2kgError(f"{list(fact)} is not one of the scene's relations")
+    name, picture = _read(photo)
+    made = scene.extraction
+    deictic = deictic or dict(made.settings if made else ()).get("deictic", Settings.deictic)
+    chosen = plan(Settings("detr", relations, device, deictic=deictic))
+    ours = {model.sha256 for model in chosen.extraction.models}
+    for role, file, sha256 in made.models if made and fact.predicate not in BY_BOXES else ():
+        if role == "relations" and sha256 not in ours:
+            raise Img2kgError(
+                f"this fact came from {file} with SHA-256 {sha256[:12]}…, which "
+                f"{chosen.relation_weights.name} is not: give that model, or extract again"
+            )
+    size = scene.width or picture.size[0], scene.height or picture.size[1]
+    scene = replace(scene, width=size[0], height=size[1])
+    heatmap, evidence = _study(chosen, picture.image, scene, fact, mask)
+    number = scene.relations.index(fact) + 1
+    return FactExplanation(name, picture.image, size, heatmap, threshold, scene, number, evidence)
 
 
 def explain_image(
@@ -91,14 +124,9 @@ def explain_image(
     classifier = DeicticClassifier.load(model, device)
     probabilities = classifier.classify(picture.image)
     relation = relation or max(probabilities, key=lambda name: probabilities[name])
+    heatmap = occlude_image(classifier, picture.image, relation, mask)
     return ImageExplanation(
-        name=name,
-        image=picture.image,
-        size=picture.size,
-        heatmap=occlude_image(classifier, picture.image, relation, mask),
-        threshold=threshold,
-        probabilities=probabilities,
-        relation=relation,
+        name, picture.image, picture.size, heatmap, threshold, probabilities, relation
     )
 
 
@@ -109,7 +137,7 @@ def occlude_image(
     label = classifier.index(relation)
 
     def loss(maps: Tensor) -> Tensor:
-        return -classifier.logits(maps).cpu().double().log_softmax(1)[:, label]
+        return -F.log_softmax(classifier(maps).cpu().double(), 1)[:, label]
 
     pixels = to_pixels(image, (IMAGE_SIDE, IMAGE_SIDE))
     return occlude(classifier.vgg.convolutions, pixels, loss, mask)[0]
@@ -132,6 +160,17 @@ def occlude_fact(
     return heatmap, Evidence(scorer.without_pixels, added)
 
 
+def _study(
+    chosen: Plan, image: Image.Image, scene: Scene, fact: Relation, mask: Mask
+) -> tuple[Heatmap, Evidence | None]:
+    if fact.predicate in BY_BOXES:
+        return Heatmap.zeros(mask), None
+    model = RelationModel.load(chosen.relation_weights, relation_rules(), chosen.settings.deictic)
+    if fact.predicate not in model.names:
+        raise Img2kgError(f"{chosen.relation_weights.name} does not predict {fact.predicate!r}")
+    return occlude_fact(model.to(chosen.settings.device), image, scene, fact, mask)
+
+
 def _cells_read(scene: Scene, fact: Relation) -> Tensor:
     """The cells of conv5_3 that the union of the fact's two boxes touches."""
     cells, (boxes, _) = SIDE // STRIDE, geometry.unit_boxes(scene)
@@ -149,8 +188,5 @@ def _checked(mask_size: int, stride: int | None, threshold: float) -> Mask:
 
 
 def _read(photo: StrPath | Image.Image) -> tuple[str, Picture]:
-    """The photo's name, and the very pixels that `extract` gives its models."""
-    if isinstance(photo, Image.Image):
-        return "image", from_image(photo, input_size)
-    with reading(Path(photo)) as stream:
-        return one_line(Path(photo).name), decode(stream, input_size)
+    name = "image" if isinstance(photo, Image.Image) else one_line(Path(photo).name)
+    return name, read_picture(photo)

@@ -2,17 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from PIL import Image
 
 from img2kg.diagnostics.occlusion import FLAT, Heatmap, Region
+from img2kg.diagnostics.wording import names_of, sentence
 from img2kg.knowledge.logic import formula
 from img2kg.scene import Relation, Scene
-
-_NEGLIGIBLE = 0.05  # log-odds
 
 
 class Evidence(NamedTuple):
@@ -29,8 +27,13 @@ class Evidence(NamedTuple):
     def confidence_without_pixels(self) -> float:
         return _sigmoid(self.geometry_and_labels)
 
+    @property
+    def pixel_share(self) -> float:
+        """The pixels' part of the two terms' sizes, from 0 to 1."""
+        return abs(self.pixels) / (abs(self.pixels) + abs(self.geometry_and_labels) or 1)
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True)
 class Explanation(ABC):
     """A claim about one photo, and the heatmap of its evidence."""
 
@@ -80,7 +83,7 @@ class Explanation(ABC):
         return {"image": self.name, "width": width, "height": height, "heatmap": heatmap}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ImageExplanation(Explanation):
     """The whole-image classifier's probabilities, and the relation that the heatmap is for."""
 
@@ -100,7 +103,7 @@ class ImageExplanation(Explanation):
         return super().to_json() | {"probabilities": self.probabilities, "relation": self.relation}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class FactExplanation(Explanation):
     """A photo's scene, whose relations are numbered from 1, and the evidence for one of them."""
 
@@ -113,48 +116,39 @@ class FactExplanation(Explanation):
         return self.scene.relations[self.number - 1] if self.number else None
 
     @property
-    def names(self) -> list[str]:
-        """Each object's label, with its number in the formula if another has that label."""
-        counts = Counter(thing.label for thing in self.scene.objects)
-        return [
-            f"{thing.label} {number}" if counts[thing.label] > 1 else thing.label
-            for number, thing in enumerate(self.scene.objects, 1)
-        ]
+    def ends(self) -> tuple[int, ...]:
+        """The positions of the fact's subject and object."""
+        return (self.fact.subject, self.fact.object) if self.fact else ()
 
     @property
     def headline(self) -> str:
         if self.fact:
-            return f"{self._sentence(self.fact)} ({self.fact.score:.2f})"
+            return sentence(self.fact, names_of(self.scene))
         return "No fact to explain" if self.scene.objects else "No object found"
 
     def findings(self) -> list[str]:
         if self.fact is None:
-            return [f"Objects: {', '.join(self.names)}."] if self.names else []
+            return [f"Objects: {', '.join(names_of(self.scene))}."] if self.scene.objects else []
         if self.evidence is None:
             return [f"{self.fact.predicate} is defined by the two boxes: pixels play no part."]
-        before, added = self.evidence
-        pixels = (
-            f"Pixels add {added:+.2f}, which makes it {self.evidence.confidence:.2f}."
-            if abs(added) >= _NEGLIGIBLE
-            else f"Pixels add {'next to ' if added else ''}nothing."
-        )
+        (before, added), share = self.evidence, self.evidence.pixel_share
         return [
-            f"Geometry and labels give log-odds of {before:+.2f}, a confidence of "
-            f"{self.evidence.confidence_without_pixels:.2f}. {pixels}",
+            f"Log-odds: {before:+.2f} from geometry and labels ({1 - share:.0%}), "
+            f"{added:+.2f} from pixels ({share:.0%}). "
+            f"Without pixels the confidence is {self.evidence.confidence_without_pixels:.2f}.",
             *super().findings(),
         ]
 
     def text(self) -> str:
-        facts = [
-            f"{number:>3}. {fact.score:.2f}  {self._sentence(fact)}"
-            for number, fact in enumerate(self.scene.relations, 1)
-        ]
+        names = names_of(self.scene)
+        facts = [f"{n:>3}. {sentence(f, names)}" for n, f in enumerate(self.scene.relations, 1)]
         question = f"Why fact {self.number}, {self.headline}?" if self.fact else f"{self.headline}."
         lines = [self.name, *facts, "", formula(self.scene), "", question, *self.findings()]
         return "\n".join(lines)
 
     def to_json(self) -> dict[str, Any]:
         evidence = self.evidence and self.evidence._asdict() | {
+            "pixel_share": self.evidence.pixel_share,
             "confidence": self.evidence.confidence,
             "confidence_without_pixels": self.evidence.confidence_without_pixels,
         }
@@ -165,10 +159,6 @@ class FactExplanation(Explanation):
             "fact": self.number,
             "evidence": evidence,
         }
-
-    def _sentence(self, fact: Relation) -> str:
-        names = self.names
-        return f"{names[fact.subject]} {fact.predicate} {names[fact.object]}"
 
 
 def _sigmoid(log_odds: float) -> float:

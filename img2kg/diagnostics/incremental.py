@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_GATHERED = 4_000_000  # values gathered for one matrix product, which bounds its memory
+_GATHERED = 4_000_000  # values gathered for one convolution, which bounds its memory
 
 
 class IncrementalConvolutions:
@@ -81,8 +81,16 @@ def _row_numbers(changed: Tensor) -> Tensor:
 
 
 def _convolve(layer: nn.Conv2d, table: Tensor, windows: Tensor) -> Tensor:
-    """The layer and its ReLU, [N, C'], at the centres of windows [N, 3, 3] of the table's rows."""
-    kernel = layer.weight.permute(0, 2, 3, 1).flatten(1)
-    parts = windows.split(_GATHERED // kernel.shape[1])
-    outputs = [F.linear(F.embedding(part, table).flatten(1), kernel, layer.bias) for part in parts]
-    return torch.cat(outputs).relu_()
+    """The layer and its ReLU, [N, C'], at the centres of windows [N, 3, 3] of the table's rows.
+
+    The windows are laid end to end and convolved with a stride of 9. A matrix product would do
+    the same sums, but PyTorch's takes twice as long on AMD processors.
+    """
+    kernel = layer.weight.flatten(2)[:, :, None]  # [C', C, 1, 9]
+    outputs = table.new_empty(len(windows), len(kernel))
+    step = _GATHERED // kernel[0].numel()
+    for start in range(0, len(windows), step):
+        strip = F.embedding(windows[start : start + step].view(1, 1, -1), table)
+        sums = F.conv2d(strip.permute(0, 3, 1, 2), kernel, layer.bias, stride=(1, 9))
+        torch.clamp(sums[0, :, 0].T, min=0, out=outputs[start : start + step])
+    return outputs

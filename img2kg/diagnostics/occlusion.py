@@ -99,6 +99,7 @@ class Heatmap:
 
 
 @torch.no_grad()
+@torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 def occlude(
     convolutions: nn.Sequential,
     pixels: Tensor,

@@ -4,47 +4,50 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from img2kg.diagnostics.drawing import ACCENT, MUTED, PALETTE
-from img2kg.diagnostics.explanation import FactExplanation
+from img2kg.diagnostics.drawing import ACCENT, MUTED, colour_of, short
+from img2kg.diagnostics.wording import names_of
+from img2kg.scene import Scene
 
 MOST = 8  # facts, and objects: more would not be legible
 
 
-def draw_scene_graph(axes: Axes, why: FactExplanation) -> None:
-    """The explained fact in red, and as many of the first facts and objects as fit."""
-    scene = why.scene
-    numbers, nodes = _selection(why)
+def draw_scene_graph(axes: Axes, scene: Scene, chosen: int | None = None) -> None:
+    """Fact number `chosen` in red, and as many of the first facts and objects as fit."""
+    names, (numbers, nodes) = names_of(scene), _selection(scene, chosen)
     cut = len(numbers) < len(scene.relations)
     axes.set_title("Scene graph" + f" ({len(numbers)} of {len(scene.relations)} facts)" * cut)
     axes.set(xlim=(-1.35, 1.35), ylim=(-1.2, 1.2), xticks=[], yticks=[], facecolor="#f4f6f9")
     axes.spines[:].set_visible(False)
-    places = _ring(why, nodes)
+    places = _ring(scene, nodes)
     pills = {
-        node: _pill(axes, places[node], why.names[node], "white", PALETTE[node % len(PALETTE)], 10)
+        node: _pill(axes, places[node], short(names[node]), "white", colour_of(node), 10)
         for node in nodes
     }
+    setp(list(pills.values()), zorder=2)  # an arrow can stop at a pill only once that is drawn
     taken = [pill.get_window_extent().padded(6) for pill in pills.values()]
     drawn: Counter[frozenset[int]] = Counter()
     for number in numbers:
         subject, predicate, target, score = scene.relations[number - 1]
-        start, end, chosen = places[subject], places[target], number == why.number
+        start, end = places[subject], places[target]
         earlier = drawn[pair := frozenset((subject, target))]
         drawn[pair] += 1
         bend = 0.45 * math.ceil(earlier / 2) * (-1) ** (earlier + (subject < target))
-        colour = ACCENT if chosen else MUTED
+        colour = ACCENT if number == chosen else MUTED
         arrow = {
             "arrowstyle": "-|>,head_width=0.3,head_length=0.6",
             "connectionstyle": f"arc3,rad={bend}",
             "patchA": pills[subject].get_bbox_patch(),
             "patchB": pills[target].get_bbox_patch(),
             "color": colour,
-            "linewidth": 2.2 if chosen else 1.1,
+            "linewidth": 2.2 if number == chosen else 1.1,
         }
         axes.annotate("", (end.real, end.imag), (start.real, start.imag), arrowprops=arrow)
-        label = _pill(axes, start, f"{number}. {predicate} {score:.2f}", colour, "white", 8)
+        text = f"{number}. {short(predicate)}" + ("" if score is None else f" {score:.2f}")
+        label = _pill(axes, start, text, colour, "white", 8)
         clashes = {}
         for spot in _along(start, end, bend):
             label.set_position(spot)
@@ -53,20 +56,21 @@ def draw_scene_graph(axes: Axes, why: FactExplanation) -> None:
         taken.append(label.get_window_extent().padded(6))
 
 
-def _selection(why: FactExplanation) -> tuple[list[int], list[int]]:
+def _selection(scene: Scene, chosen: int | None) -> tuple[list[int], list[int]]:
     """The numbers of the facts to show, and the positions of the objects."""
     numbers: list[int] = []
     nodes: set[int] = set()
-    for number, fact in sorted(enumerate(why.scene.relations, 1), key=lambda f: f[0] != why.number):
+    for number, fact in sorted(enumerate(scene.relations, 1), key=lambda f: f[0] != chosen):
         if len(numbers) < MOST and len(more := nodes | {fact.subject, fact.object}) <= MOST:
             numbers.append(number)
             nodes = more
-    return numbers, sorted(nodes or range(len(why.scene.objects)))[:MOST]
+    others = [node for node in range(len(scene.objects)) if node not in nodes]
+    return numbers, [*sorted(nodes), *others][:MOST]
 
 
-def _ring(why: FactExplanation, nodes: list[int]) -> dict[int, complex]:
+def _ring(scene: Scene, nodes: list[int]) -> dict[int, complex]:
     """Even places on the unit circle, in the order in which the boxes lie around their middle."""
-    boxes = {node: why.scene.objects[node].box for node in nodes}
+    boxes = {node: scene.objects[node].box for node in nodes}
     centres = {node: complex(b.x1 + b.x2, -b.y1 - b.y2) for node, b in boxes.items()}
     middle = sum(centres.values()) / max(1, len(nodes))
     order = sorted(nodes, key=lambda n: math.atan2((z := centres[n] - middle).imag, z.real))

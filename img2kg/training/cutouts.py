@@ -1,18 +1,22 @@
 """Reading a folder of cut-outs: pictures of single objects, with transparent surroundings."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from PIL import Image, ImageOps
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.photos.decode import decode
+from img2kg.photos.formats import FORMATS, Kind, kind_of, reading
 
-SUFFIXES = {".png", ".webp", ".gif", ".tif", ".tiff", ".avif", ".jpg", ".jpeg", ".bmp"}
 LONGEST_SIDE = 512  # cut-outs are shrunk to this on reading
 
 
-def read_cutouts(folder: StrPath, split: str) -> dict[str, list[Image.Image]]:
+def read_cutouts(folder: StrPath, split: str) -> dict[str, Sequence[Image.Image]]:
     """RGBA pictures of each class of "train" or "test". The two share no class.
 
     A class is a subfolder, or a loose file. `train/` and `test/` subfolders give the split;
@@ -31,23 +35,43 @@ def read_cutouts(folder: StrPath, split: str) -> dict[str, list[Image.Image]]:
             f"{root} needs pictures of at least two classes: one to train, one to test"
         )
     chosen = train if split == "train" else test
-    return {label: [_open(path) for path in paths] for label, paths in chosen.items()}
+    return {label: _Pictures(paths) for label, paths in chosen.items()}
 
 
 def _classes(folder: Path) -> dict[str, list[Path]]:
     classes = defaultdict(list)
     for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).with_suffix("").parts
-        if path.suffix.lower() in SUFFIXES and not any(part.startswith(".") for part in parts):
-            classes[parts[0].replace("_", " ")].append(path)
+        parts = path.relative_to(folder).parts
+        hidden = any(part.startswith(".") for part in parts)
+        if not hidden and path.is_file() and kind_of(path) is Kind.PHOTO:
+            classes[(parts[0] if parts[1:] else path.stem).replace("_", " ")].append(path)
     return dict(classes)
 
 
+class _Pictures(Sequence[Image.Image]):
+    """Each is read when it is first drawn, so a few scenes from a large folder come quickly."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self._paths, self._open = paths, cache(_open)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._open(self._paths[index])
+
+
 def _open(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as stored:
+    with reading(path) as stream:
+        stored = Image.open(stream, formats=FORMATS)
+        if stored.has_transparency_data:
             picture = ImageOps.exif_transpose(stored).convert("RGBA")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise Img2kgError(f"cannot read the cut-out {path}: {error}") from error
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        else:
+            picture = decode(stream, lambda *_: (LONGEST_SIDE,) * 2).image.convert("RGBA")
+        solid = picture.getchannel("A").point(lambda alpha: alpha > 127)
+        if solid.getbbox() is None:
+            raise ValueError("this cut-out is all but transparent")
+    if max(picture.size) > LONGEST_SIDE:
+        picture = picture.crop(solid.getbbox())
+        picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     return picture

@@ -1,8 +1,12 @@
 """The paper's synthetic scenes: two objects, turned and moved, on a coloured background."""
 
 import random
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -10,8 +14,11 @@ from PIL import Image
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.progress import track
 from img2kg.scene import Box, Relation, Scene, SceneObject
+from img2kg.scenefile import write_scenes
 from img2kg.training.cutouts import read_cutouts
+from img2kg.training.labelled import SCENE_FILE
 from img2kg.training.shapes import draw_shapes
 
 RELATIONS = ("above", "beside", "behind")
@@ -28,6 +35,8 @@ SIZE = (0.25, 0.46)  # an object's longer side once turned, as a share of the sc
 GAP = (0.0, 0.2)  # between the boxes of `above` and `beside`, as a share of the scene's side
 SLIDE = 0.4  # sideways offset of their centres, as a share of their mean extent
 HIDDEN = (0.1, 0.5)  # how much of the subject of `behind` is covered
+SIDES = (32, 2048)  # the least and the most, in pixels
+MOST_SCENES = 1_000_000
 
 Corner = tuple[int, int]
 
@@ -58,6 +67,55 @@ def synthesize(
     for number in range(count):
         rng = random.Random(f"{seed}/{kit.split}/{number}")
         yield _compose(kit, RELATIONS[number % len(RELATIONS)], side, rng)
+
+
+def write_synthetic(
+    folder: StrPath,
+    cutouts: StrPath | None = None,
+    *,
+    train: int = COUNTS["train"],
+    test: int = COUNTS["test"],
+    side: int = 224,
+    seed: int = SEED,
+) -> Path:
+    """Fill a new or empty folder with train/, test/ and a scene file, whose path is returned.
+
+    If it fails, the folder is left empty. Memory does not grow with the number of scenes.
+    """
+    root, counts = Path(folder), {"train": train, "test": test}
+    if not SIDES[0] <= side <= SIDES[1]:
+        raise Img2kgError(f"a side of {side} pixels is not between {SIDES[0]} and {SIDES[1]}")
+    if min(train, test) < 0 or not 0 < train + test <= MOST_SCENES:
+        raise Img2kgError(f"cannot make {train} + {test} scenes: ask for 1 to {MOST_SCENES:,}")
+    kits = [Kit.load(split, cutouts) for split, count in counts.items() if count]
+    root.mkdir(parents=True, exist_ok=True)
+    if any(root.iterdir()):
+        raise Img2kgError(f"will not write into {root}: it is not empty")
+    with tempfile.TemporaryDirectory(prefix=".part-", dir=root) as building:
+        saved = (
+            _saved(synthesize(kit, counts[kit.split], side, seed), Path(building, kit.split))
+            for kit in kits
+        )
+        scenes = track(chain.from_iterable(saved), "Composing", "scenes", train + test)
+        write_scenes(scenes, Path(building, SCENE_FILE))
+        for name in (*(kit.split for kit in kits), SCENE_FILE):
+            Path(building, name).rename(root / name)
+    return root / SCENE_FILE
+
+
+def _saved(drawn: Iterator[tuple[Image.Image, Scene]], folder: Path) -> Iterator[Scene]:
+    """The scenes, with their pictures on disk. Threads compress them while more are composed."""
+
+    def save(number: int, image: Image.Image, scene: Scene) -> Scene:
+        path = folder / f"{number:06}-{scene.relations[0].predicate}.png"
+        image.save(path, compress_level=1)
+        return replace(scene, image=path)
+
+    folder.mkdir()
+    numbered = enumerate(drawn)
+    with ThreadPoolExecutor(2) as pool:
+        while jobs := [pool.submit(save, n, *both) for n, both in islice(numbered, 32)]:
+            yield from (job.result() for job in jobs)
 
 
 def _compose(kit: Kit, predicate: str, side: int, rng: random.Random) -> tuple[Image.Image, Scene]:

@@ -1,9 +1,21 @@
 """The deictic MLP of "Identifying Spatial Relations in Images using CNNs" (section IV-B)."""
 
+from functools import cached_property
+from typing import Any, Self
+
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath
+from img2kg.vision import modelfile
+from img2kg.vision.device import choose_device
+from img2kg.vision.pixels import normalise, to_pixels
+from img2kg.vision.vgg import FC7_WIDTH, Vgg16
+
 DROPOUT = 0.5
+IMAGE_SIDE = 224
 
 
 class DeicticMlp(nn.Module):
@@ -20,3 +32,52 @@ class DeicticMlp(nn.Module):
         hidden = F.dropout(F.relu(self.fc0(features)), DROPOUT, self.training)
         hidden = F.dropout(F.relu(self.fc1(hidden)), DROPOUT, self.training)
         return F.linear(hidden, self.out.weight, self.out.bias)
+
+
+class DeicticClassifier(nn.Module):
+    """The paper's whole-image model: one relation for a picture, from its FC-7 and no boxes.
+
+    `about` is what the model file says of itself.
+    """
+
+    def __init__(self, about: dict[str, Any]) -> None:
+        super().__init__()
+        self.about = about
+        self.relations: list[str] = about["relations"]
+        self.mlp = DeicticMlp(FC7_WIDTH, len(self.relations))
+
+    @classmethod
+    def load(cls, path: StrPath | None = None, device: str = "auto") -> Self:
+        """A file from `train_deictic`, by default the shipped one."""
+        state, about = modelfile.load(path or modelfile.SHIPPED / "deictic.safetensors", "deictic")
+        model = cls(about)
+        model.load_state_dict(state)
+        return model.to(choose_device(device)).eval().requires_grad_(False)
+
+    def save(self, path: StrPath) -> None:
+        modelfile.save(path, "deictic", self.state_dict(), self.about)
+
+    @cached_property
+    def vgg(self) -> Vgg16:
+        return Vgg16.pretrained().to(self.mlp.out.weight.device)
+
+    def index(self, relation: str) -> int:
+        if relation not in self.relations:
+            known = ", ".join(self.relations)
+            raise Img2kgError(f"the classifier has no relation {relation!r}: it knows {known}")
+        return self.relations.index(relation)
+
+    def inputs(self, fc7: Tensor) -> Tensor:
+        """What the MLP reads, from FC-7 features [N, 4096]."""
+        return fc7
+
+    def forward(self, maps: Tensor) -> Tensor:
+        """Logits [B, relations], from the conv5_3 maps of 224x224 pictures."""
+        logits: Tensor = self.mlp(self.inputs(self.vgg.describe_images(maps)))
+        return logits
+
+    def classify(self, image: Image.Image) -> dict[str, float]:
+        """The probability of each relation in an RGB picture."""
+        pixels = to_pixels(image, (IMAGE_SIDE, IMAGE_SIDE)).to(self.mlp.out.weight.device)
+        logits = self(self.vgg.convolutions(normalise(pixels)[None]))
+        return dict(zip(self.relations, logits[0].softmax(0).tolist(), strict=True))

@@ -1,0 +1,72 @@
+"""`img2kg explain`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from img2kg.cli import _options
+
+_FOR_BOTH = {"mask_size", "stride", "threshold", "device"}
+_FOR_IMAGES = {"model", "relation"}
+
+
+@click.command()
+@click.argument("photo", type=_options.INPUT_FILE)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="why.png",
+    show_default=True,
+    help="The picture: .png, .jpg or .svg. It replaces no file but an earlier figure.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with the grid and its regions.")
+@click.option("--fact", type=click.IntRange(1), metavar="N", help="Which fact.  [default: 1]")
+@click.option("--whole-image", is_flag=True, help="Explain the whole-image classifier instead.")
+@click.option("--model", type=_options.INPUT_FILE, help="A classifier from `train deictic`.")
+@click.option("--relation", help="The classifier's label to explain.  [default: its answer]")
+@click.option(
+    "--mask-size",
+    type=int,
+    default=16,
+    show_default=True,
+    help="The grey mask's side, in 224ths of the photo's.",
+)
+@click.option("--stride", type=int, help="The mask's step.  [default: its size]")
+@click.option(
+    "--threshold",
+    type=float,
+    default=0.01,
+    show_default=True,
+    help="Regions whose E is above this many nats are outlined and listed.",
+)
+@_options.models
+@click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="P", help="As in extract.")
+@click.option("--no-cache", "cache", flag_value=False, default=True, help="As in extract.")
+def explain(photo: Path, output: Path, as_json: bool, whole_image: bool, **options: Any) -> None:
+    """List a photo's facts, and draw what one of them rests on.
+
+    A grey mask slides over the photo, and E is how much less likely the fact becomes at each
+    place. The facts are those of `extract` with the same options.
+    """
+    others = options.keys() - _FOR_IMAGES - _FOR_BOTH if whole_image else _FOR_IMAGES
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in others:
+            if context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+                clash = "does not go with" if whole_image else "needs"
+                raise click.UsageError(f"{option.opts[0]} {clash} --whole-image")
+            del options[option.name]
+
+    from img2kg.diagnostics import explaining
+    from img2kg.diagnostics.drawing import check_figure_path
+    from img2kg.diagnostics.explanation_figure import draw_explanation
+
+    check_figure_path(output, [photo])
+    why = (explaining.explain_image if whole_image else explaining.explain)(photo, **options)
+    draw_explanation(why, output)
+    click.echo(json.dumps(why.to_json()) if as_json else why.text())
+    click.echo(f"Wrote {click.format_filename(output)}", err=True)

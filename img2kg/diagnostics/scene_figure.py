@@ -1,0 +1,83 @@
+"""Drawing a scene on its photo. Nothing here imports torch."""
+
+from collections.abc import Collection
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.transforms import Bbox
+from PIL import Image
+
+from img2kg.diagnostics.drawing import Sheet, colour_of, figure_png, short
+from img2kg.diagnostics.pictures import read_picture
+from img2kg.diagnostics.scene_graph import draw_scene_graph
+from img2kg.diagnostics.wording import names_of
+from img2kg.files import StrPath
+from img2kg.knowledge.terms import one_line
+from img2kg.scene import Box, Scene
+
+_SHOWN = 900  # pixels: more than any panel has
+_MOST_LABELS = 40  # further boxes get an outline only
+
+
+def scene_png(scene: Scene, photo: StrPath | Image.Image | None = None) -> bytes:
+    """The scene's labelled boxes on its photo, beside a graph of its facts.
+
+    `photo` defaults to `scene.image`. With neither, the boxes are drawn on a blank.
+    """
+    source = photo or scene.image
+    if source is None:
+        boxes = [thing.box for thing in scene.objects]
+        extent = (round(max([1, *(box[side] for box in boxes)])) for side in (2, 3))
+        image, (width, height) = Image.new("RGB", (1, 1), "#f4f6f9"), extent
+    else:
+        image, (width, height), _ = read_picture(source)
+    size = scene.width or width, scene.height or height
+
+    def paint(figure: Figure) -> None:
+        sheet = Sheet(figure, size, 2, head=0.45, foot=0.2, panel=4.8)
+        axes = sheet.axes(0)
+        draw_photo(axes, image, size, short(one_line(scene.name or ""), 48))
+        draw_boxes(axes, scene)
+        draw_scene_graph(sheet.axes(1), scene)
+
+    return figure_png(paint)
+
+
+def draw_photo(axes: Axes, photo: Image.Image, size: tuple[int, int], title: str) -> None:
+    """The photo at any scale, on axes that count the pixels of its full `size`."""
+    shown = photo.resize((min(photo.width, _SHOWN), min(photo.height, _SHOWN)))
+    axes.imshow(shown, extent=(0, size[0], size[1], 0))
+    axes.set_title(title)
+    axes.set_axis_off()
+
+
+def outline(axes: Axes, box: Box, colour: str, width: float) -> None:
+    corner = box.x1, box.y1
+    axes.add_artist(Rectangle(corner, box.width, box.height, fill=False, ec=colour, lw=width))
+
+
+def draw_boxes(axes: Axes, scene: Scene, ends: Collection[int] = ()) -> None:
+    """Labelled boxes, with those in `ends` on top. A label takes the first corner that is free."""
+    taken: list[Bbox] = []
+    axes.apply_aspect()
+    for node, name in sorted(enumerate(names_of(scene)), key=lambda item: item[0] not in ends):
+        box, colour = scene.objects[node].box, colour_of(node)
+        outline(axes, box, colour, 2.4 if node in ends else 1.2)
+        if len(taken) == _MOST_LABELS:
+            continue
+        tag = {"facecolor": colour, "edgecolor": "none", "pad": 1.5}
+        label = axes.annotate(short(name), box[:2], (2, 0), textcoords="offset points", bbox=tag)
+        label.set(color="white", size=8, weight="bold", zorder=5 if node in ends else 4)
+        label.set_annotation_clip(False)
+        inside, outside = (
+            [(box.y1, "top"), (box.y2, "bottom")],
+            [(box.y1, "bottom"), (box.y2, "top")],
+        )
+        small = box.height < axes.get_ylim()[0] / 6  # a label inside would hide the object
+        for y, side in outside + inside if small else inside + outside:
+            label.xy = box.x1, y
+            label.set(verticalalignment=side, y=-2 if side == "top" else 2)
+            if not label.get_window_extent().count_overlaps(taken):
+                break
+        taken.append(label.get_window_extent().padded(2))
