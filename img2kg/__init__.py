@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from img2kg.errors import Img2kgError as Img2kgError
     from img2kg.knowledge.connection import Login as Login
     from img2kg.knowledge.endpoint import Endpoint as Endpoint
+    from img2kg.knowledge.extension import load_ontology as load_ontology
     from img2kg.knowledge.logic import formula as formula
     from img2kg.knowledge.output import to_graph as to_graph
     from img2kg.knowledge.output import write as write
@@ -59,6 +60,7 @@ _MODULE_OF = {
     "find": "knowledge.search.finder",
     "formula": "knowledge.logic",
     "heatmap_png": "diagnostics.explanation_figure",
+    "load_ontology": "knowledge.extension",
     "open_graph": "knowledge.query",
     "push": "knowledge.push",
     "query": "knowledge.query",

@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -26,5 +27,10 @@ def query(source: str, sparql: str, form: str, allow_service: bool, **connection
     if sparql == "-" or ("{" not in sparql and Path(sparql).suffix.lower() in (".rq", ".sparql")):
         with click.open_file(sparql, encoding="utf-8-sig", errors="surrogateescape") as file:
             sparql = file.read()
-    answer = answer_to(_store.source(source, **connection), sparql, allow_service=allow_service)
+    graph = _store.source(source, **connection)
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)  # Oxigraph never checks for Ctrl-C
+    try:
+        answer = answer_to(graph, sparql, allow_service=allow_service)
+    finally:
+        signal.signal(signal.SIGINT, handler)
     click.echo(getattr(answer, f"to_{form}")().encode(), nl=False)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.ontology import Ontology, Term
+from img2kg.knowledge.ontology import ROOT, Ontology, Term
 from img2kg.knowledge.terms import class_term, one_line, relation_term
 from img2kg.scene import Box, Scene
 
@@ -33,6 +33,7 @@ class Claim(NamedTuple):
     relation: Term
     object: int
     score: float | None
+    wording: str  # the scene's predicate
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,7 @@ class Facts:
     things: list[Thing]
     claims: list[Claim]
     entailed: list[tuple[int, Term, int]]  # the claims and all that follows from them, sorted
+    roles: dict[int, set[Term]]  # by thing: further classes, from its relations' domains and ranges
 
 
 def facts_of(scene: Scene, ontology: Ontology, base: str) -> Facts:
@@ -68,6 +70,7 @@ def facts_of(scene: Scene, ontology: Ontology, base: str) -> Facts:
                 relation_term(predicate, ontology, base),
                 merged[o],
                 None if score is None else _plain(score, 6),
+                predicate,
             )
             for s, predicate, o, score in scene.relations
         ]
@@ -77,28 +80,33 @@ def facts_of(scene: Scene, ontology: Ontology, base: str) -> Facts:
     kept: dict[Fact, Claim] = {}
     true: set[Fact] = set()
     false: set[Fact] = set()
+    roles: dict[int, set[Term]] = {}
     for claim in sorted(offered, key=lambda claim: -_certainty(claim.score)):
-        s, relation, o, _ = claim
-        implied, denied = _consequences(relation.name, ontology)
+        s, relation, o = claim[:3]
+        implied, denied, ends = _consequences(relation.name, ontology)
         follows = set(_between(s, o, implied))
-        if s == o or not false.isdisjoint(follows):
+        cast = {(s, o)[end]: kinds | roles.get((s, o)[end], set()) for end, kinds in ends.items()}
+        misfit = any(ontology.clash([*ontology.types(things[at].kind), *cast[at]]) for at in cast)
+        if s == o or misfit or not false.isdisjoint(follows):
             log.warning(
                 "%s: left out '%s %s %s', which %s",
                 title(scene),
                 things[s].slug,
                 relation.name,
                 things[o].slug,
-                "joins an object to itself" if s == o else "contradicts another relation",
+                "joins an object to itself" if s == o else "contradicts another fact",
             )
         else:
             kept.setdefault((s, relation.name, o), claim)
             true |= follows
+            roles |= cast
             false.update(_between(s, o, denied))
     terms = ontology.relations | {claim.relation.name: claim.relation for claim in offered}
     return Facts(
         things,
         [kept[fact] for fact in sorted(kept)],
         [(s, terms[name], o) for s, name, o in sorted(true)],
+        roles,
     )
 
 
@@ -129,8 +137,17 @@ def _certainty(score: float | None) -> float:
 
 
 @lru_cache(4096)
-def _consequences(name: str, ontology: Ontology) -> tuple[set[Fact], set[Fact]]:
-    return ontology.rules.entailed(0, name, 1), ontology.rules.excluded(0, name, 1)
+def _consequences(
+    name: str, ontology: Ontology
+) -> tuple[set[Fact], set[Fact], dict[int, set[Term]]]:
+    """For a relation from 0 to 1: what follows, what can't hold, and the classes of each end."""
+    implied = ontology.rules.entailed(0, name, 1)
+    ends: dict[int, set[Term]] = {}
+    for s, other, o in implied if name in ontology.relations else ():
+        for end, kinds in zip((s, o), ontology.ends(ontology.relations[other]), strict=True):
+            if types := {t for kind in kinds if kind.name != ROOT for t in ontology.types(kind)}:
+                ends.setdefault(end, set()).update(types)
+    return implied, ontology.rules.excluded(0, name, 1), ends
 
 
 def _between(s: int, o: int, pattern: set[Fact]) -> Iterator[Fact]:

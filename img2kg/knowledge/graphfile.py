@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import time
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import pyoxigraph as ox
 
@@ -13,7 +14,7 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, cache_dir
 from img2kg.knowledge.answer import Answer, Node
 from img2kg.knowledge.namespaces import PREFIXES
-from img2kg.knowledge.ontology import builtin
+from img2kg.knowledge.ontology import builtin_triples
 from img2kg.knowledge.rdffile import reading
 from img2kg.knowledge.sparql import syntax_error
 from img2kg.knowledge.terms import checked_iri
@@ -28,11 +29,11 @@ class GraphFile:
 
     def __init__(self, path: StrPath, *, graph: str | None = None) -> None:
         path = Path(path)
-        with reading(path) as syntax:
+        with reading(path) as (stream, syntax):
             if path.stat().st_size < INDEX_FROM_BYTES:
-                self._store = _loaded(ox.Store(), path, syntax)
+                self._store = _loaded(ox.Store(), stream, syntax)
             else:
-                self._store = _indexed(path, syntax)
+                self._store = _indexed(path, stream, syntax)
         named = list(self._store.named_graphs())
         if graph is not None:
             wanted = checked_iri(graph, "graph")
@@ -57,19 +58,19 @@ class GraphFile:
         return self.query(f"SELECT {columns} WHERE {{{pattern}}}").rows
 
 
-def _loaded(store: ox.Store, path: Path, syntax: ox.RdfFormat) -> ox.Store:
-    store.bulk_load(path=path, format=syntax)
-    store.bulk_extend(ox.Quad(*triple) for triple in builtin().triples)
+def _loaded(store: ox.Store, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
+    store.bulk_load(stream, syntax)
+    store.bulk_extend(ox.Quad(*triple) for triple in builtin_triples())
     return store
 
 
-def _indexed(path: Path, syntax: ox.RdfFormat) -> ox.Store:
+def _indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
     """The file's index, built under another name first, so that it is whole or absent."""
     folder = cache_dir("graphs")
     status = path.stat()
     version = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, ox.__version__
     owner = _digest(str(path.resolve()))
-    index = folder / f"{owner}-{_digest((version, [str(t) for t in builtin().triples]))}"
+    index = folder / f"{owner}-{_digest((version, [str(t) for t in builtin_triples()]))}"
     if index.exists():
         try:
             os.utime(index)
@@ -79,7 +80,13 @@ def _indexed(path: Path, syntax: ox.RdfFormat) -> ox.Store:
     _make_room(folder, owner, index)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         draft = Path(scratch, "index")
-        _loaded(ox.Store(draft), path, syntax).flush()
+        from tqdm import tqdm  # slow to import, and a repeated query has no use for it
+
+        bar = tqdm.wrapattr(
+            stream, "read", status.st_size, desc="Indexing", leave=False, disable=None
+        )
+        with bar as watched:
+            _loaded(ox.Store(draft), cast(BinaryIO, watched), syntax).flush()
         try:
             draft.rename(index)
         except OSError:

@@ -1,10 +1,12 @@
 """Scenes as first-order logic: a formula a photo to read, and TPTP for a theorem prover."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
 
 from img2kg.knowledge.facts import facts_of, title
-from img2kg.knowledge.ontology import Ontology, Term, builtin
+from img2kg.knowledge.namespaces import OURS
+from img2kg.knowledge.ontology import Ontology, Term, builtin, identifier
 from img2kg.knowledge.photos import photos_of
 from img2kg.knowledge.terms import DEFAULT_BASE
 from img2kg.scene import Scene
@@ -33,9 +35,9 @@ def formula_lines(scenes: Iterable[Scene], ontology: Ontology) -> Iterator[str]:
 def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterator[str]:
     """A TPTP file of first-order axioms: the ontology's, then one a photo."""
     yield "% The ontology\n"
-    yield from _axioms(ontology)
-    known = {*ontology.classes.values(), *ontology.relations.values()}
-    declared = set(known)
+    yield from _class_axioms(ontology)
+    yield from _relation_axioms(ontology)
+    yield _axiom("depicts_objects", "P,X", "depicts(P,X) => object(X)")
     for photo_id, scene, facts in photos_of(scenes, ontology, base):
         photo = f"photo_{photo_id}"
         if facts is None:
@@ -45,14 +47,8 @@ def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterat
         names = [f"o{number}_{photo_id}" for number in range(1, len(facts.things) + 1)]
         parts = [f"photo({photo})"]
         for name, thing in zip(names, facts.things, strict=True):
-            kind = _symbol(thing.kind, "" if thing.kind in known else "class_")
-            if thing.kind not in declared:
-                declared.add(thing.kind)
-                yield _axiom(f"{kind}_is_object", "X", f"{kind}(X) => object(X)")
-            parts.append(f"depicts({photo},{name}) & {kind}({name})")
-        for s, relation, o, _ in facts.claims:
-            symbol = _symbol(relation, "" if relation in known else "relation_")
-            parts.append(f"{symbol}({names[s]},{names[o]})")
+            parts.append(f"depicts({photo},{name}) & {_class(thing.kind)}({name})")
+        parts += [f"{_relation(r)}({names[s]},{names[o]})" for s, r, o, *_ in facts.claims]
         # Numbering the objects would be shorter, but provers treat numerals unevenly.
         parts += [f"{a} != {b}" for a, b in combinations(names, 2)]
         yield f"fof({photo}, axiom,\n    " + "\n  & ".join(parts) + ").\n"
@@ -69,13 +65,24 @@ def conjunction(classes: Sequence[Sequence[Term]], links: Iterable[tuple[int, Te
     return "".join(f"∃{name}" for name in names) + ": " + " ∧ ".join(atoms)
 
 
-def _axioms(ontology: Ontology) -> Iterator[str]:
-    for term in ontology.classes.values():
-        for a, b in ((_symbol(term), _symbol(parent)) for parent in ontology.parents(term)):
+def _class_axioms(ontology: Ontology) -> Iterator[str]:
+    for name, term in ontology.classes.items():
+        a = _class(term)
+        for b in map(_class, ontology.parents(term)):
             yield _axiom(f"{a}_is_{b}", "X", f"{a}(X) => {b}(X)")
+        for other in sorted(ontology.disjoint_classes.get(name, ())):
+            if name < other:
+                b = _class(ontology.classes[other])
+                yield _axiom(f"{a}_excludes_{b}", "X", f"{a}(X) => ~ {b}(X)")
+
+
+def _relation_axioms(ontology: Ontology) -> Iterator[str]:
     rules = ontology.rules
-    symbols = {name: _symbol(term) for name, term in ontology.relations.items()}
+    symbols = {name: _relation(term) for name, term in ontology.relations.items()}
     for name, p in symbols.items():
+        for end, kinds in zip("XY", ontology.ends(ontology.relations[name]), strict=True):
+            for a in map(_class, kinds):
+                yield _axiom(f"{p}_{end}_is_{a}", "X,Y", f"{p}(X,Y) => {a}({end})")
         for q in sorted(symbols[other] for other in rules.parents.get(name, ())):
             yield _axiom(f"{p}_is_{q}", "X,Y", f"{p}(X,Y) => {q}(X,Y)")
         if name < rules.inverse.get(name, ""):
@@ -95,12 +102,13 @@ def _axiom(name: str, variables: str, body: str) -> str:
     return f"fof({name}, axiom, ! [{variables}] : ({body})).\n"
 
 
-def _symbol(term: Term, prefix: str = "") -> str:
-    """A TPTP word: ASCII letters, digits and underscores, starting in lower case."""
-    name = prefix + term.name[0].lower() + term.name[1:]
-    return "".join(
-        c if c.isascii() and (c.isalnum() or c == "_") else f"_{ord(c):x}_" for c in name
-    )
+def _symbol(prefix: str, term: Term) -> str:
+    """A TPTP word. The user's terms have a prefix, so that none is taken for one of ours."""
+    name = term.name[0].lower() + term.name[1:]
+    return identifier(name if term.iri.startswith(OURS) else prefix + name, letters_below=0)
+
+
+_class, _relation = partial(_symbol, "class_"), partial(_symbol, "relation_")
 
 
 def _ascii(text: str) -> str:

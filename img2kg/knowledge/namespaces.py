@@ -18,6 +18,7 @@ PREFIXES = {
     "wgs84": "http://www.w3.org/2003/01/geo/wgs84_pos#",
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
+OURS = PREFIXES["kg"], PREFIXES["obj"], PREFIXES["rel"]
 
 
 def expand(name: str) -> str:

@@ -1,10 +1,10 @@
 """The vocabulary and its axioms as a value, read from the Turtle files in ontologies/."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pyoxigraph as ox
@@ -19,6 +19,7 @@ FILES = tuple(FOLDER / name for name in ("core.ttl", "objects.ttl", "relations.t
 SHAPES = FOLDER / "shapes.ttl"
 
 ROOT = "Object"  # the name of kg:Object, the class of everything that a photo depicts
+_ENDS = ("rdfs:domain", "rdfs:range")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,51 +39,79 @@ def spelling_key(words: str) -> str:
     return re.sub(r"[\s_-]+", "", words.casefold())
 
 
-class Ontology:
-    """The classes under kg:Object and the relations between them, each keyed by its name."""
+def words_of(text: str) -> list[str]:
+    """Spaces, hyphens and underscores part words, and so does the hump in "nextTo"."""
+    return [word.lower() for word in re.split(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", text) if word]
 
-    def __init__(self, triples: Iterable[ox.Triple]) -> None:
-        self.triples = tuple(dict.fromkeys(triples))
+
+def identifier(text: str, letters_below: int = 0xD800) -> str:
+    """A name that is safe in an IRI, Turtle, XML and a formula. "c++" gives "c_2b__2b_"."""
+
+    def safe(char: str) -> bool:
+        if char.isascii():
+            return char.isalnum() or char == "_"
+        return char.isalpha() and 0xC0 <= ord(char) < letters_below
+
+    name = "".join(char if safe(char) else f"_{ord(char):x}_" for char in text)
+    return name if name and not name[0].isdigit() else f"_{name}"
+
+
+class Ontology:
+    """The built-in classes and relations, and those that `additions` declare, keyed by name."""
+
+    def __init__(self, additions: Iterable[ox.Triple] = ()) -> None:
+        self.additions = tuple(sorted(set(additions).difference(builtin_triples()), key=str))
         self._values: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for triple in self.triples:
-            if isinstance(triple.subject, ox.NamedNode) and isinstance(
-                triple.object, ox.NamedNode | ox.Literal
-            ):
-                key = triple.subject.value, triple.predicate.value
-                self._values[key].append(triple.object.value)
+        for subject, predicate, value in (*builtin_triples(), *self.additions):
+            if isinstance(subject, ox.NamedNode) and isinstance(value, ox.NamedNode | ox.Literal):
+                self._values[subject.value, predicate.value].append(value.value)
         root = expand(f"kg:{ROOT}")
-        self.classes = self._terms(c for c in self._typed("owl:Class") if root in self._lineage(c))
-        self.relations = self._terms(
+        relations = [
             p for p in self._typed("owl:ObjectProperty") if not p.startswith(PREFIXES["kg"])
-        )
+        ]
+        kinds = [c for c in self._typed("owl:Class") if root in self._lineage(c)]
+        kinds += [c for p in relations for end in _ENDS for c in self._get(p, end)]
+        self._class_at = self._terms([*kinds, *(c for k in kinds for c in self._lineage(k))])
+        self._relation_at = self._terms(relations)
+        self.classes = {term.name: term for term in self._class_at.values()}
+        self.relations = {term.name: term for term in self._relation_at.values()}
         self.rules = self._rules()
-        self.irreflexive = frozenset(map(_name, self._typed("owl:IrreflexiveProperty")))
+        self.irreflexive = self._relations_typed("owl:IrreflexiveProperty")
+        self.disjoint_classes = _grouped(
+            _both_ways(self._links(self._class_at, "owl:disjointWith"))
+        )
         self._class_spellings = _spellings(self.classes)
         self._relation_spellings = _spellings(self.relations)
 
-    @classmethod
-    def read(cls, files: Iterable[Path]) -> "Ontology":
-        """The ontology that these RDF files state together."""
-        return cls(quad.triple for file in files for quad in ox.parse(path=file))
-
     def class_for(self, label: str) -> Term | None:
         """The class that a scene's label names, if any."""
-        return self._class_spellings.get(spelling_key(label))
+        return self.classes.get(label) or self._class_spellings.get(spelling_key(label))
 
     def relation_for(self, predicate: str) -> Term | None:
         """The relation that a scene's predicate names, if any."""
-        return self._relation_spellings.get(spelling_key(predicate))
+        spelled = self._relation_spellings.get(spelling_key(predicate))
+        return self.relations.get(predicate, spelled)
 
     def parents(self, term: Term) -> list[Term]:
         """The direct super-classes of a class."""
-        names = map(_name, self._get(term.iri, "rdfs:subClassOf"))
-        return [self.classes[name] for name in names if name in self.classes]
+        return [self._class_at[iri] for iri in self._get(term.iri, "rdfs:subClassOf")]
 
     def types(self, term: Term) -> list[Term]:
         """A class and all its super-classes, the nearest first and kg:Object last."""
-        names = [name for name in map(_name, self._lineage(term.iri)[1:]) if name != ROOT]
-        above = [self.classes[name] for name in [*names, ROOT] if name in self.classes]
-        return list(dict.fromkeys([term, *above]))
+        root = self.classes[ROOT]
+        above = [self._class_at[iri] for iri in self._lineage(term.iri)[1:] if iri != root.iri]
+        return list(
+            dict.fromkeys([term, *above, *map(self._class_at.__getitem__, self._lineage(root.iri))])
+        )
+
+    def ends(self, relation: Term) -> list[list[Term]]:
+        """The classes that a relation gives its subject, and those that it gives its object."""
+        return [[self._class_at[iri] for iri in self._get(relation.iri, end)] for end in _ENDS]
+
+    def clash(self, types: Iterable[Term]) -> bool:
+        """Whether two of these classes are disjoint."""
+        names = {term.name for term in types}
+        return any(names.intersection(self.disjoint_classes.get(name, ())) for name in names)
 
     def _get(self, subject: str, predicate: str) -> list[str]:
         return self._values.get((subject, expand(predicate)), [])
@@ -91,6 +120,10 @@ class Ontology:
         subjects = dict.fromkeys(subject for subject, _ in self._values)
         return [subject for subject in subjects if expand(kind) in self._get(subject, "rdf:type")]
 
+    def _relations_typed(self, kind: str) -> frozenset[str]:
+        known = self._relation_at
+        return frozenset(known[iri].name for iri in self._typed(kind) if iri in known)
+
     def _lineage(self, iri: str) -> list[str]:
         found = [iri]
         for member in found:
@@ -98,42 +131,48 @@ class Ontology:
         return found
 
     def _terms(self, iris: Iterable[str]) -> dict[str, Term]:
+        """Terms by IRI. Where two IRIs end alike, the later name gets a number: "Person_2"."""
         terms: dict[str, Term] = {}
-        for iri in iris:
-            label, *more = self._get(iri, "rdfs:label") or [_name(iri)]
-            term = Term(
+        uses: Counter[str] = Counter()
+        for iri in dict.fromkeys(iris):
+            ending = re.split(r"[#/:]", iri.rstrip("#/"))[-1]
+            name = identifier(ending)
+            uses[key := name[0].upper() + name[1:]] += 1
+            label, *more = self._get(iri, "rdfs:label") or [" ".join(words_of(ending))]
+            terms[iri] = Term(
                 iri,
-                _name(iri),
+                name if uses[key] == 1 else f"{name}_{uses[key]}",
                 label,
-                (*more, *self._get(iri, "skos:altLabel")),
+                (*more, *self._get(iri, "skos:prefLabel"), *self._get(iri, "skos:altLabel")),
                 tuple(self._get(iri, "skos:hiddenLabel")),
                 tuple(self._get(iri, "kg:reverseLabel")),
             )
-            terms.setdefault(term.name, term)
         return terms
 
-    def _links(self, predicate: str) -> Iterator[tuple[str, str]]:
-        for name, term in self.relations.items():
-            others = map(_name, self._get(term.iri, predicate))
-            yield from ((name, other) for other in others if other in self.relations)
+    def _links(self, terms: Mapping[str, Term], predicate: str) -> Iterator[tuple[str, str]]:
+        for iri, term in terms.items():
+            yield from ((term.name, terms[o].name) for o in self._get(iri, predicate) if o in terms)
 
     def _rules(self) -> RelationRules:
-        def both_ways(predicate: str) -> list[tuple[str, str]]:
-            return [pair for a, b in self._links(predicate) for pair in ((a, b), (b, a))]
-
+        links = partial(self._links, self._relation_at)
         return RelationRules(
-            inverse=dict(both_ways("owl:inverseOf")),
-            symmetric=frozenset(map(_name, self._typed("owl:SymmetricProperty"))),
-            asymmetric=frozenset(map(_name, self._typed("owl:AsymmetricProperty"))),
-            parents=_grouped(self._links("rdfs:subPropertyOf")),
-            disjoint=_grouped(both_ways("owl:propertyDisjointWith")),
+            inverse=dict(_both_ways(links("owl:inverseOf"))),
+            symmetric=self._relations_typed("owl:SymmetricProperty"),
+            asymmetric=self._relations_typed("owl:AsymmetricProperty"),
+            parents=_grouped(links("rdfs:subPropertyOf")),
+            disjoint=_grouped(_both_ways(links("owl:propertyDisjointWith"))),
         )
+
+
+@cache
+def builtin_triples() -> tuple[ox.Triple, ...]:
+    return tuple(dict.fromkeys(quad.triple for file in FILES for quad in ox.parse(path=file)))
 
 
 @cache
 def builtin() -> Ontology:
     """The ontology that ships with img2kg."""
-    return Ontology.read(FILES)
+    return Ontology()
 
 
 def relation_rules() -> RelationRules:
@@ -146,15 +185,17 @@ def relation_names() -> frozenset[str]:
     return frozenset(builtin().relations)
 
 
-def _name(iri: str) -> str:
-    return re.split(r"[#/:]", iri)[-1]
-
-
 def _spellings(terms: Mapping[str, Term]) -> dict[str, Term]:
-    spellings = {spelling_key(word): term for term in terms.values() for word in term.synonyms}
+    """Labels and names outrank synonyms, and earlier terms later ones."""
+    backwards = list(terms.values())[::-1]
+    spellings = {spelling_key(word): term for term in backwards for word in term.synonyms}
     return spellings | {
-        spelling_key(word): term for term in terms.values() for word in (term.label, term.name)
+        spelling_key(word): term for term in backwards for word in (term.label, term.name)
     }
+
+
+def _both_ways(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [pair for a, b in pairs for pair in ((a, b), (b, a))]
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, frozenset[str]]:

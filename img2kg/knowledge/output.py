@@ -63,8 +63,8 @@ def to_graph(
 
     def node(term: object) -> rdflib.URIRef | rdflib.Literal:
         if isinstance(term, ox.Literal):
-            plain = term.datatype.value == str(rdflib.XSD.string)
-            return rdflib.Literal(term.value, datatype=None if plain else term.datatype.value)
+            plain = term.language or term.datatype.value == str(rdflib.XSD.string)
+            return rdflib.Literal(term.value, term.language, None if plain else term.datatype.value)
         assert isinstance(term, ox.NamedNode)  # we write no blank nodes
         return rdflib.URIRef(term.value)
 

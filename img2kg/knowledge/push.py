@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
@@ -18,7 +19,8 @@ from img2kg.files import StrPath
 from img2kg.knowledge.answer import Node, value_of
 from img2kg.knowledge.connection import RefusedError, TooLargeError, shown
 from img2kg.knowledge.endpoint import Endpoint
-from img2kg.knowledge.ontology import Ontology, builtin
+from img2kg.knowledge.ontology import builtin, builtin_triples
+from img2kg.knowledge.records import ontology_of_record, read_ontology_record
 from img2kg.knowledge.spool import PHOTO, RECORD, Spool, is_record, line_of
 from img2kg.knowledge.turtle import Turtle
 from img2kg.progress import track
@@ -62,7 +64,6 @@ def push(
     prune: bool = False,
     dry_run: bool = False,
     batch_size: int = BATCH_SIZE,
-    ontology: Ontology | None = None,
 ) -> PushReport:
     """Load a graph file into a store, replacing what img2kg said of its photos before.
 
@@ -74,13 +75,12 @@ def push(
     if isinstance(url, Endpoint) and graph not in (None, url.graph):
         raise Img2kgError("give the graph to the Endpoint, not to push()")
     store = url if isinstance(url, Endpoint) else Endpoint(url, graph=graph)
-    ontology = ontology or builtin()
     check_store(store, dry_run=dry_run)
     with closing(Spool(path)) as spool:
         if prune and not spool.photo_count:
             raise Img2kgError(f"{path} has no photos, so pruning would empty the store: refused")
-        job = _Push(store, ontology, batch_size, dry_run)
-        shared = chain(map(line_of, ontology.triples if with_ontology else ()), spool.others())
+        job = _Push(store, batch_size, dry_run)
+        shared = chain(map(line_of, builtin_triples() if with_ontology else ()), spool.others())
         job.send(_Change("a triple", insert=[line]) for line in shared)
         photos = track(spool.photos(), "Pushing", "photos", spool.photo_count)
         for group in _batches(photos, lambda _: 1, _PHOTOS_A_LOOKUP):
@@ -119,12 +119,12 @@ def _answers_queries(store: Endpoint) -> bool:
 
 
 class _Push:
-    def __init__(self, store: Endpoint, ontology: Ontology, batch_size: int, dry_run: bool) -> None:
+    def __init__(self, store: Endpoint, batch_size: int, dry_run: bool) -> None:
         self.store = store
-        self.ontology = ontology
         self.batch_size = batch_size
         self.dry_run = dry_run
         self.report = PushReport()
+        self._turtle = cache(self._turtle_for)
 
     def replace(self, photos: dict[str, list[str]]) -> None:
         """Give each photo exactly these triples of ours. With none, it is removed."""
@@ -138,9 +138,7 @@ class _Push:
             elif not stored[photo]:
                 self.report.added += 1
             else:
-                base, _, photo_id = photo.rpartition("photo/")
-                turtle = Turtle(self.ontology, base)
-                ours = _written_from(turtle, turtle.photo_from_record, photo_id, stored[photo])
+                ours = _written_from(self._photo_triples, photo, stored[photo])
                 stale = sorted(ours.difference(lines))
                 self.report.replaced += bool(lines)
                 self.report.pruned += not lines
@@ -164,7 +162,6 @@ class _Push:
                 self.replace({photo: [] for photo in group})
 
     def drop_unused_extractions(self, base: str) -> None:
-        turtle = Turtle(self.ontology, base)
         start = f"{base}extraction/"
         rows = self.store.select(
             "?node ?record",
@@ -172,8 +169,8 @@ class _Push:
             "FILTER NOT EXISTS { ?photo kg:extraction ?node }",
         )
         for node, records in _by_subject(rows).items():
-            if (name := node.removeprefix(start)).isalnum():
-                ours = _written_from(turtle, turtle.extraction_from_record, name, records)
+            if node.removeprefix(start).isalnum():
+                ours = _written_from(self._extraction_triples, node, records)
                 self.send([_Change(node, delete=sorted(ours))])
 
     def send(self, changes: Iterable[_Change]) -> None:
@@ -193,6 +190,25 @@ class _Push:
             else:
                 self.report.requests += 1
                 self.report.triples += sum(len(change.insert) for change in batch)
+
+    def _photo_triples(self, photo: str, record: str) -> Iterator[ox.Quad]:
+        base, _, photo_id = photo.rpartition("photo/")
+        turtle = self._turtle(base, ontology_of_record(record))
+        return turtle.quads(turtle.photo_from_record(photo_id, record))
+
+    def _extraction_triples(self, node: str, record: str) -> Iterator[ox.Quad]:
+        base, _, extraction_id = node.rpartition("extraction/")
+        turtle = self._turtle(base, None)
+        return turtle.quads(turtle.extraction_from_record(extraction_id, record))
+
+    def _turtle_for(self, base: str, ontology_id: str | None) -> Turtle:
+        """A writer with the ontology that the stored photo was written under."""
+        if ontology_id is None:
+            return Turtle(builtin(), base)
+        node = ox.NamedNode(f"{base}ontology/{ontology_id}").value
+        for record in self._records([node])[node].values():
+            return Turtle(read_ontology_record(record), base)
+        raise ValueError(f"its ontology, {node}, is not in the store")
 
     def _records(self, photos: Iterable[str]) -> dict[str, dict[str, str]]:
         nodes = " ".join(f"<{photo}>" for photo in photos)
@@ -218,16 +234,16 @@ def _record_lines(photo: str, lines: Iterable[str]) -> set[str]:
 
 
 def _written_from(
-    turtle: Turtle, write: Callable[[str, str], str], node_id: str, records: dict[str, str]
+    write: Callable[[str, str], Iterator[ox.Quad]], node: str, records: dict[str, str]
 ) -> set[str]:
     """The triples that these records gave, and the records themselves."""
     lines = set(records)
     for record in records.values():
         try:
-            lines.update(line_of(quad.triple) for quad in turtle.quads(write(node_id, record)))
+            lines.update(line_of(quad.triple) for quad in write(node, record))
         except (ValueError, TypeError, LookupError, AttributeError, SyntaxError) as error:
             raise Img2kgError(
-                f"the store's kg:record of {node_id} is damaged ({error}): delete that triple"
+                f"the store's kg:record of {node} is damaged ({error}): delete that triple"
             ) from error
     return lines
 

@@ -7,6 +7,7 @@ import pyoxigraph as ox
 from img2kg.files import StrPath
 from img2kg.knowledge.answer import Answer, Node
 from img2kg.knowledge.graphfile import GraphFile
+from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, builtin
 from img2kg.knowledge.sparql import check_is_local, check_is_query
 
@@ -37,15 +38,18 @@ def open_graph(source: StrPath | Source, *, graph: str | None = None) -> Source:
 
 def ontology_of(source: Source) -> Ontology:
     """The built-in ontology, with the classes, relations and axioms that the graph declares."""
+    ours = [*builtin().classes.values(), *builtin().relations.values()]  # a store may lack them
     rows = source.select(
-        "?term ?p ?o", "{ ?term a owl:Class } UNION { ?term a owl:ObjectProperty } ?term ?p ?o"
+        "?term ?p ?o",
+        "{ ?term a owl:Class ; ?p ?o } UNION { ?term a owl:ObjectProperty ; ?p ?o } UNION "
+        f"{{ VALUES ?term {{ {' '.join(shorten(term.iri) for term in ours)} }} ?term ?p ?o }}",
     )
     declared = (
         ox.Triple(term, p, o)
         for term, p, o in rows
         if isinstance(term, ox.NamedNode) and isinstance(p, ox.NamedNode) and o
     )
-    return Ontology([*builtin().triples, *sorted(declared, key=str)])
+    return Ontology(declared)
 
 
 def query(source: StrPath | Source, sparql: str, *, allow_service: bool = False) -> Answer:

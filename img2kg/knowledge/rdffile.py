@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -41,24 +42,36 @@ def write_quads(quads: Iterable[ox.Quad] | Iterable[ox.Triple], path: StrPath) -
 
 def read_quads(path: StrPath) -> Iterator[ox.Quad]:
     """The file's statements, one at a time. A JSON-LD file's remote context is never fetched."""
-    with reading(path) as syntax:
-        yield from ox.parse(path=path, format=syntax)
+    with reading(path) as (stream, syntax):
+        yield from ox.parse(stream, syntax)
 
 
 @contextmanager
-def reading(path: StrPath) -> Iterator[ox.RdfFormat]:
-    """The file's syntax. In the block, a parser's error becomes one with the file and the line."""
-    syntax = syntax_of(path)
+def reading(path: StrPath) -> Iterator[tuple[BinaryIO, ox.RdfFormat]]:
+    """The open file and its syntax. A parser's error in the block gets the file and the line."""
+    syntax = ox.RdfFormat.RDF_XML if Path(path).suffix.lower() == ".owl" else syntax_of(path)
     if not Path(path).is_file():
         raise Img2kgError(f"{path}: no such file")
     try:
-        yield syntax
+        with _opened(path) as stream:
+            yield stream, syntax
     except SyntaxError as error:
         cause = re.sub(r"^Parser error [^:]*: ", "", str(error.msg))
         if "LoadDocumentCallback" in cause:
             cause = "its @context is another document, which img2kg never fetches: paste it in"
         line = error.lineno or _line_of_first_error(path, syntax)
         raise Img2kgError(f"{path}, line {line}: {one_line(cause)[:300]}") from error
+
+
+def _opened(path: StrPath) -> BinaryIO:
+    """The file, past any byte order mark, which the parsers would refuse."""
+    stream = Path(path).open("rb")  # noqa: SIM115
+    start = stream.read(3)
+    if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        stream.close()
+        raise Img2kgError(f"{path} is UTF-16, and RDF is UTF-8: save it again as that")
+    stream.seek(len(start) if start == BOM_UTF8 else 0)
+    return stream
 
 
 class _LineByLine(io.RawIOBase):
@@ -78,7 +91,7 @@ class _LineByLine(io.RawIOBase):
 
 def _line_of_first_error(path: StrPath, syntax: ox.RdfFormat) -> int:
     """The RDF/XML and JSON-LD parsers report most errors without a position."""
-    with Path(path).open("rb") as stream:
+    with _opened(path) as stream:
         lines = _LineByLine(stream)
         with suppress(SyntaxError):
             deque(ox.parse(cast(BinaryIO, lines), syntax), maxlen=0)

@@ -1,17 +1,16 @@
 """Terms for a scene's labels and predicates: the ontology's, or new ones under the user's base."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.ontology import ROOT, Ontology, Term
+from img2kg.knowledge.ontology import ROOT, Ontology, Term, identifier, words_of
 
 DEFAULT_BASE = "https://w3id.org/img2kg/id/"
 
-# Spaces, hyphens and underscores part words, and so does the hump in "nextTo".
-_WORD_BREAK = re.compile(r"[\s_-]+|(?<=[a-z])(?=[A-Z])")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
@@ -55,10 +54,10 @@ def one_line(text: str) -> str:
 @lru_cache(4096)
 def class_term(label: str, ontology: Ontology, base: str) -> Term:
     """The class that a label names. An empty label leaves an object untyped."""
-    words = _words(label)
+    words = words_of(unicodedata.normalize("NFC", label))
     if known := ontology.class_for(label) if words else ontology.classes[ROOT]:
         return known
-    name = _identifier("".join(word.capitalize() for word in words), letters_below=0xD800)
+    name = identifier("".join(word.capitalize() for word in words))
     return Term(f"{base}class/{name}", name, " ".join(words))
 
 
@@ -67,25 +66,9 @@ def relation_term(predicate: str, ontology: Ontology, base: str) -> Term:
     """The relation that a predicate names."""
     if known := ontology.relation_for(predicate):
         return known
-    words = _words(predicate)
+    words = words_of(unicodedata.normalize("NFC", predicate))
     if not words:
         raise ValueError(f"the predicate {predicate!r} has no word in it")
     # RDF/XML writes a predicate as an element's name, and XML parsers differ on non-ASCII ones.
-    name = _identifier(words[0] + "".join(w.capitalize() for w in words[1:]), letters_below=0)
+    name = identifier(words[0] + "".join(w.capitalize() for w in words[1:]), letters_below=0)
     return Term(f"{base}relation/{name}", name, " ".join(words))
-
-
-def _words(text: str) -> list[str]:
-    return [word.lower() for word in _WORD_BREAK.split(text) if word]
-
-
-def _identifier(text: str, letters_below: int) -> str:
-    """A name that is safe in an IRI, Turtle, XML and a formula. "c++" gives "c_2b__2b_"."""
-
-    def safe(char: str) -> bool:
-        if char.isascii():
-            return char.isalnum()
-        return char.isalpha() and 0xC0 <= ord(char) < letters_below
-
-    name = "".join(char if safe(char) else f"_{ord(char):x}_" for char in text)
-    return f"_{name}" if name[0].isdigit() else name

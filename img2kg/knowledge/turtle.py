@@ -28,6 +28,8 @@ class Turtle:
         self.base = base
         own = {name: f"{base}{name}/" for name in ("photo", "extraction")}
         self.prefixes = PREFIXES | own
+        self._ontology_record = records.ontology_record(ontology)
+        self._ontology_id = _id_of(self._ontology_record) if ontology.additions else None
         self.header = "".join(
             f"@prefix {prefix + ':':11} <{iri}> .\n" for prefix, iri in self.prefixes.items()
         )
@@ -36,11 +38,15 @@ class Turtle:
         """A block a scene, after one for each extraction or term that it is the first to use."""
         extraction_ids: dict[Extraction | None, str | None] = {None: None}
         declared = {*self.ontology.classes.values(), *self.ontology.relations.values()}
+        if self._ontology_id:
+            stated = "".join(f"{triple} .\n" for triple in self.ontology.additions)
+            node = f"<{self.base}ontology/{self._ontology_id}>"
+            yield f"\n# Your ontology\n\n{stated}"
+            yield f"{node} kg:record {_quoted(self._ontology_record)} .\n"
         for photo in photos_of(scenes, self.ontology, self.base):
             extraction, facts = photo.scene.extraction, photo.facts
             if extraction and extraction not in extraction_ids:
-                record = records.extraction_record(extraction).encode()
-                extraction_ids[extraction] = made = hashlib.sha256(record).hexdigest()[:16]
+                extraction_ids[extraction] = made = _id_of(records.extraction_record(extraction))
                 yield self._extraction(made, extraction)
             if facts:
                 used = [(t.kind, "owl:Class ; rdfs:subClassOf kg:Object") for t in facts.things]
@@ -68,7 +74,8 @@ class Turtle:
     def _photo(self, photo: Photo, extraction_id: str | None) -> str:
         scene, facts, node = photo.scene, photo.facts, f"photo:{photo.id}"
         about = _optional(("schema:name", scene.name and _text(scene.name)))
-        record = f"{node} kg:record {_quoted(records.photo_record(photo, extraction_id))} .\n"
+        data = records.photo_record(photo, extraction_id, self._ontology_id)
+        record = f"{node} kg:record {_quoted(data)} .\n"
         if facts is None:
             again = f"\n\n# {title(scene)} is a copy of an earlier photo\n\n"
             return "".join([again, *(f"{node} {line} .\n" for line in about), record])
@@ -96,16 +103,16 @@ class Turtle:
         links: list[dict[str, list[str]]] = [{} for _ in facts.things]
         for s, relation, o in facts.entailed:
             links[s].setdefault(relation.iri, []).append(f":{facts.things[o].slug}")
-        for (slug, kind, label, box, score), related in zip(facts.things, links, strict=True):
+        for at, (slug, kind, label, box, score) in enumerate(facts.things):
             x, y, width, height = xywh(box)
             lines = [
-                f":{slug} a {_types(kind, self.ontology)}",
-                f"rdfs:label {_text(label or kind.label)}",
+                f":{slug} a {_types(kind, frozenset(facts.roles.get(at, ())), self.ontology)}",
+                f"rdfs:label {_text(label if label.strip() else kind.label)}",
                 *_confidence(score),
                 f"kg:x {x} ; kg:y {y} ; kg:width {width} ; kg:height {height}",
                 f"kg:region :{slug}.region",
                 *made,
-                *(f"{_short(iri)} {_list(others)}" for iri, others in related.items()),
+                *(f"{_short(iri)} {_list(others)}" for iri, others in links[at].items()),
             ]
             yield f"{_NEXT.join(lines)} .\n"
 
@@ -132,7 +139,7 @@ class Turtle:
 
 
 def _claims(facts: Facts, made: list[str]) -> Iterator[str]:
-    for s, relation, o, score in facts.claims:
+    for s, relation, o, score, _ in facts.claims:
         subject, target = facts.things[s].slug, facts.things[o].slug
         lines = [
             f":{subject}.{relation.name}.{target} a rdf:Statement",
@@ -190,8 +197,13 @@ def _place(scene: Scene) -> list[str]:
 
 
 @lru_cache(4096)
-def _types(kind: Term, ontology: Ontology) -> str:
-    return ", ".join(shorten(term.iri) for term in ontology.types(kind))
+def _types(kind: Term, roles: frozenset[Term], ontology: Ontology) -> str:
+    iris = [*(term.iri for term in ontology.types(kind)), *sorted(term.iri for term in roles)]
+    return ", ".join(map(shorten, dict.fromkeys(iris)))
+
+
+def _id_of(record: str) -> str:
+    return hashlib.sha256(record.encode()).hexdigest()[:16]
 
 
 _short = lru_cache(4096)(shorten)

@@ -103,7 +103,7 @@ class Finder:
             if not photos:
                 break
         solutions, undecided = [], []
-        wanted = [(tables[shape].rows, *rest) for shape, *rest in parts if photos]
+        wanted = [(tables[shape].rows, ends, roles) for shape, ends, roles in parts if photos]
         for photo in sorted(photos):
             needs = [Need(variables, roles, rows[photo]) for rows, variables, roles in wanted]
             try:

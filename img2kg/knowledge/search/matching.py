@@ -182,7 +182,7 @@ def _pair_off(domains: list[int]) -> list[int] | None:
 
 
 def _drop_claimed(domains: list[int], picks: list[int]) -> set[int]:
-    """Take from each variable the objects whose owners could find no other. Returns who lost any."""
+    """Take from each variable the objects whose owners could find no other. Returns the losers."""
     free = ~sum(picks)
     unsettled = [x for x, domain in enumerate(domains) if domain != picks[x]]
     reach = {x: domains[x] for x in unsettled}  # all that x could end up displacing

@@ -91,8 +91,9 @@ class Tables:
         for photo, x, y, x_score, y_score, start, relation, score in found:
             pair = text(x), text(y)
             ends[pair] = photo, min(certainty(number(x_score)), certainty(number(y_score)))
-            if term := entailing.get((text(relation), start != x)):
-                support, held = Support(term, start != x, number(score)), table.supports.get(pair)
+            if claimed := entailing.get((text(relation), start != x)):
+                support = Support(claimed, start != x, number(score))
+                held = table.supports.get(pair)
                 if not held or _strength(support, wanted) > _strength(held, wanted):
                     table.supports[pair] = support
         for pair, (photo, confidence) in ends.items():
