@@ -13,6 +13,8 @@ from img2kg.cli import _options
 if TYPE_CHECKING:
     from img2kg.training.evaluation import Score
 
+_LINE = "{:40} {:>6} {:>14} {:>9} {:>7}"
+
 
 @click.command()
 @_options.data
@@ -67,9 +69,14 @@ def _print_tables(scores: Sequence["Score"]) -> None:
         return "-" if value is None else f"{100 * value:.1f}"
 
     for (data, task), rows in groupby(scores, key=lambda score: (score.data, score.task)):
-        click.secho(f"{f'{data}: {task} (%)':40} {'model':>6} {'95% interval':>14} {'baseline':>9} {'count':>7}", bold=True)
+        click.secho(
+            _LINE.format(f"{data}: {task} (%)", "model", "95% interval", "baseline", "count"),
+            bold=True,
+        )
         for row in rows:
             name = row.measure if row.relation == "all" else f"  {row.relation} {row.measure}"
             span = f"{percent(row.low)} to {percent(row.high)}" if row.items else "-"
-            click.echo(f"{name:40} {percent(row.model):>6} {span:>14} {percent(row.baseline):>9} {row.items:7}")
+            click.echo(
+                _LINE.format(name, percent(row.model), span, percent(row.baseline), row.items)
+            )
         click.echo()

@@ -47,7 +47,9 @@ class Frequency:
 
     def score(self, scene: Scene, pairs: Sequence[tuple[int, int]]) -> Scored:
         labels = [plain(thing.label) for thing in scene.objects]
-        counts = np.stack([self._counts.get((labels[s], labels[o]), 0 * self._prior) for s, o in pairs])
+        counts = np.stack(
+            [self._counts.get((labels[s], labels[o]), 0 * self._prior) for s, o in pairs]
+        )
         named, true, judged = (counts + self._prior).swapaxes(0, 1)
         return Scored(
             torch.from_numpy(true / judged),
@@ -58,7 +60,9 @@ class Frequency:
         pairs = list(permutations(range(len(scene.objects)), 2))
         confidence = self.score(scene, pairs).confidence if pairs else torch.zeros(0, 0)
         facts = tuple(
-            Relation(pairs[row][0], self.names[column], pairs[row][1], confidence[row, column].item())
+            Relation(
+                pairs[row][0], self.names[column], pairs[row][1], confidence[row, column].item()
+            )
             for row, column in (confidence >= THRESHOLD).nonzero().tolist()
         )
         return replace(scene, relations=facts)

@@ -87,7 +87,10 @@ def object_threshold(predictor: ModelPredictor, sources: Sequence[Source], split
     scores, right = [], []
     for scene in (scene for source in sources for scene in _photos(source, split, held_out=True)):
         frame = predictor.detected(scene)
-        found = distinct(predictor.detections(scene), (frame.width or 0, frame.height or 0), 0.05)
+        size = frame.width or 0, frame.height or 0
+        found = distinct(
+            predictor.detections(scene), predictor.analyser.detector.labels, size, 0.05
+        )
         ours, theirs = (
             [Triple((plain(o.label), "", ""), o.box, o.box) for o in objects]
             for objects in (found, scene.objects)

@@ -39,7 +39,7 @@ class Score(NamedTuple):
 
 def evaluate(
     sources: Sequence[Source],
-    settings: Settings = Settings(),  # noqa: B008
+    settings: Settings = Settings(),
     split: str = "test",
     only: Collection[str] = (),
 ) -> list[Score]:
@@ -50,10 +50,12 @@ def evaluate(
     predictor = _predictor(settings)
     model, thresholds = predictor.analyser.relations, predictor.analyser.plan.thresholds
     if unknown := set(only) - set(model.names):
-        raise Img2kgError(f"the model has no {', '.join(sorted(unknown))}: it has {', '.join(model.names)}")
+        raise Img2kgError(
+            f"the model has no {', '.join(sorted(unknown))}: it has {', '.join(model.names)}"
+        )
     vocabulary = Vocabulary(model.rules, model.about["as_spelled"])
     scores: list[Score] = []
-    asserted = []
+    asserted: list[tuple[Trials, Trials]] = []
     for source in sources:
         scenes = list(source.scenes(split, held_out=True))
         if not scenes:
@@ -69,7 +71,9 @@ def evaluate(
 
         given: list[tuple[Scene, Scene | None]] = [(scene, None) for scene in scenes]
         ours, theirs = (
-            recall.ranks(p, judge, track(given + photos, f"Ranking {name}", "rows"), counted.has_seen)
+            recall.ranks(
+                p, judge, track(given + photos, f"Ranking {name}", "rows"), counted.has_seen
+            )
             for p in both
         )
         for task in ours:
@@ -77,7 +81,10 @@ def evaluate(
 
         tasks = {}
         if judge.denies or source.negatives != "none":
-            tasks[TRUE_BOXES] = [trials.with_true_boxes(p, judge, track(scenes, f"Scoring {name}", "rows")) for p in both]
+            tasks[TRUE_BOXES] = [
+                trials.with_true_boxes(p, judge, track(scenes, f"Scoring {name}", "rows"))
+                for p in both
+            ]
         if judge.whole:
             tasks[END_TO_END] = [trials.end_to_end(p, judge, photos) for p in both]
         for task, (mine, base) in tasks.items():
@@ -98,7 +105,9 @@ def evaluate(
 
 
 def fit_object_threshold(
-    sources: Sequence[Source], settings: Settings = Settings(), split: str = "val"  # noqa: B008
+    sources: Sequence[Source],
+    settings: Settings = Settings(),
+    split: str = "val",
 ) -> float:
     """A value for `Settings.object_threshold`, from photos in which every object is labelled."""
     return object_threshold(_predictor(settings), sources, split)
@@ -126,17 +135,22 @@ def _decided(rows: Trials, names: Sequence[str], thresholds: Mapping[str, float]
     decided = np.zeros(len(rows), [*trials.TRIAL.descr, ("asserted", "?")])
     decided[list(trials.TRIAL.names or ())] = rows
     decided["asserted"] = rows["confidence"] >= limits
-    return decided[limits <= 1]
+    assertable: Trials = decided[limits <= 1]
+    return assertable
 
 
-def _fact_scores(data: str, task: str, names: Sequence[str], ours: Trials, theirs: Trials) -> Iterator[Score]:
+def _fact_scores(
+    data: str, task: str, names: Sequence[str], ours: Trials, theirs: Trials
+) -> Iterator[Score]:
     def right(rows: Trials) -> float:
         return float(((rows["confidence"] > 0.5) == rows["true"]).mean())
 
     for column in [-1, *np.unique(ours["relation"])] if len(ours) else []:
         a, b = (rows[(rows["relation"] == column) | (column < 0)] for rows in (ours, theirs))
         key = data, task, names[column] if column >= 0 else ALL
-        yield _score((*key, "precision"), lambda r: r["true"].mean(), a[a["asserted"]], b[b["asserted"]])
+        yield _score(
+            (*key, "precision"), lambda r: r["true"].mean(), a[a["asserted"]], b[b["asserted"]]
+        )
         yield _score((*key, "recall"), lambda r: r["asserted"].mean(), a[a["true"]], b[b["true"]])
         if task == TRUE_BOXES:
             yield _score((*key, "accuracy"), right, a, b)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from img2kg.files import cache_dir, replacing
 from img2kg.vision.pixels import normalise
-from img2kg.vision.vgg import Vgg16
+from img2kg.vision.vgg import Vgg16, roi_pool
 
 
 def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
@@ -34,3 +34,14 @@ def cached_map(vgg: Vgg16, pixels: Tensor) -> Tensor:
         return maps[0].half()
 
     return cached(compute, pixels).to(device).float()
+
+
+def cached_regions(vgg: Vgg16, pixels: Tensor, boxes: Tensor) -> Tensor:
+    """FC-7 in fp16, [N, 4096], of boxes [N, 4] that are given as fractions of the picture."""
+
+    def compute() -> Tensor:
+        distinct, rows = boxes.unique(dim=0, return_inverse=True)
+        fc7: Tensor = vgg.describe(roi_pool(cached_map(vgg, pixels), distinct))
+        return fc7.cpu()[rows].half()
+
+    return cached(compute, "regions", pixels, boxes)

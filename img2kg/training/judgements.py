@@ -43,7 +43,13 @@ class Judge:
     denies: bool  # whether it labels some relations as false
 
     @classmethod
-    def of(cls, source: Source, vocabulary: Vocabulary, scenes: Iterable[Scene], only: Collection[str] = ()) -> "Judge":
+    def of(
+        cls,
+        source: Source,
+        vocabulary: Vocabulary,
+        scenes: Iterable[Scene],
+        only: Collection[str] = (),
+    ) -> "Judge":
         """A source speaks only of relations that it names in `scenes`, and that are in `only`."""
         named: Counter[str] = Counter()
         denies = False
@@ -79,7 +85,7 @@ class Judge:
         return {fact: truth for fact, truth in said.items() if fact[0] != fact[2]}
 
     def closed_pairs(self, scene: Scene) -> set[tuple[int, int]]:
-        """The pairs for which a relation that the source names elsewhere, but not here, is false."""
+        """The pairs for which a relation that the source names, but not here, is false."""
         if self.negatives in ("pairs", "none"):
             labelled = {(r.subject, r.object) for r in scene.relations if r.subject != r.object}
             return labelled if self.negatives == "pairs" else set()
@@ -125,7 +131,13 @@ def authority(relation: str, judges: Sequence[Judge]) -> int:
     def standing(judge: Judge) -> tuple[bool, bool, bool, bool, int]:
         converse = judge.vocabulary.rules.converse(relation)
         examples = sum(judge.named.get(name, 0) for name in {relation, converse or relation})
-        return examples >= LEAST_EXAMPLES, judge.whole, judge.denies, judge.negatives == "pairs", examples
+        return (
+            examples >= LEAST_EXAMPLES,
+            judge.whole,
+            judge.denies,
+            judge.negatives == "pairs",
+            examples,
+        )
 
     return max(range(len(judges)), key=lambda number: standing(judges[number]))
 

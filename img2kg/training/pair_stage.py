@@ -46,7 +46,7 @@ class PairStage(nn.Module):
         """Make the network score each relation as its given source does."""
         adopted = self.habits[list(authorities), range(len(authorities))]
         self.network.scores.weight[: len(adopted)] += adopted
-        self.habits -= adopted
+        self.habits.sub_(adopted)
 
     def fit(
         self,

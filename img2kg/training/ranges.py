@@ -1,6 +1,7 @@
 """Measuring the int8 ranges that ship with the package: `python -m img2kg.training.ranges DATA`."""
 
 import json
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,12 +16,18 @@ from img2kg.scene import Scene
 from img2kg.training.sources import find_sources
 from img2kg.vision import geometry
 from img2kg.vision.backbones import NETWORKS
-from img2kg.vision.int8 import quantised_inputs
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.settings import INT8_RANGES, input_size
 from img2kg.vision.vgg import SIDE, roi_pool
 
 PHOTOS = 32
+# The modules whose input is quantised. A residual block's serves its shortcut too.
+QUANTISED = {
+    "detr": r"body\.backbone\.(conv1|pool|layer\d\.\d(\.conv[23])?|layer\d\.0\.shortcut)"
+    r"|body\.(input_projection|encoder\.\d\.fc\d|..coder\.\d\.\w+_attn\.\w+_proj)",
+    "convolutions": r"body\.(0|2|4|7|9|12|14|16|19|21|23|26|28)",
+    "fc": r"fc[67]",
+}
 
 
 @torch.no_grad()
@@ -33,8 +40,9 @@ def measure_ranges(scenes: Sequence[Scene]) -> dict[str, dict[str, list[float]]]
         extremes.append(torch.stack([inputs[0].min().clamp(max=0), inputs[0].max()]))
 
     for name, network in networks.items():
-        for at, part in quantised_inputs(name, network).items():
-            part.register_forward_pre_hook(partial(record, seen[name][at]))
+        for at, part in network.named_modules():
+            if re.fullmatch(QUANTISED[name], at):
+                part.register_forward_pre_hook(partial(record, seen[name][at]))
     for scene in track(scenes, "Measuring", "photos"):
         assert scene.image
         image = open_photo(scene.image)

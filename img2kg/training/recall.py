@@ -57,18 +57,25 @@ def ranks(
                 taken = match(triples(scene, ranked), truths, phrase=task == "phrase")
                 places.append({truth: place for place, truth in enumerate(taken)})
             rows.setdefault(task, []).extend(
-                (photo, numbers[t.names[1]], not has_seen(*t.names), *(p.get(n, MISSED) for p in places))
+                (
+                    photo,
+                    numbers[t.names[1]],
+                    not has_seen(*t.names),
+                    *(p.get(n, MISSED) for p in places),
+                )
                 for n, t in enumerate(truths)
             )
     return {task: np.array(found, RANKED) for task, found in rows.items() if found}
 
 
-def best_facts(scores: Tensor, pairs: Sequence[tuple[int, int]], names: Sequence[str], k: int) -> list[Fact]:
+def best_facts(
+    scores: Tensor, pairs: Sequence[tuple[int, int]], names: Sequence[str], k: int
+) -> list[Fact]:
     """The highest of [P, R] scores, best first, with at most k relations for a pair."""
     values, columns = scores.sort(dim=1, descending=True, stable=True)
     order = values[:, :k].flatten().argsort(descending=True, stable=True)[: max(CUTS)]
     cells = (divmod(at, k) for at in order.tolist())
-    return [(pairs[row][0], names[columns[row, place]], pairs[row][1]) for row, place in cells]
+    return [(pairs[row][0], names[int(columns[row, place])], pairs[row][1]) for row, place in cells]
 
 
 def recall(rows: Trials, cut: int, k: str) -> float:

@@ -30,7 +30,7 @@ from img2kg.vision.analyser import Analyser
 from img2kg.vision.coco import CLASSES
 from img2kg.vision.device import choose_device
 from img2kg.vision.network import BRANCHES, PairNetwork
-from img2kg.vision.relations import DEICTIC, RelationModel
+from img2kg.vision.relations import DEICTIC, UNNAMED, RelationModel
 from img2kg.vision.settings import Settings, plan
 from img2kg.vision.text import embed
 from img2kg.vision.vgg import SIDE
@@ -55,7 +55,7 @@ class Recipe:
 def train_relations(
     sources: Sequence[Source],
     output: StrPath,
-    recipe: Recipe = Recipe(),  # noqa: B008
+    recipe: Recipe = Recipe(),
     *,
     cutouts: StrPath | None = None,
     device: str = "auto",
@@ -110,7 +110,7 @@ class _Training:
         self.judges = [judge for _, judge in labelled]
         self.authorities = [authority(name, self.judges) for name in names]
         self.maker = RowMaker(names, recipe.seed)
-        self.kept = {label: self.maker.number(label) for label in CLASSES.values()}
+        self.kept = {label: self.maker.number(label) for label in (*CLASSES.values(), UNNAMED)}
 
     def fit(self, cutouts: StrPath | None) -> RelationModel:
         recipe, run = self.recipe, self.run

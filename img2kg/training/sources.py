@@ -43,9 +43,8 @@ class Source:
         `held_out`, the file was never trained on and all of them are taken.
         """
         for number, scene in enumerate(self._rows()):
-            if scene.split is None and held_out:
-                yield scene
-            elif (scene.split or _split_of(scene.id or str(number))) in splits:
+            split = scene.split or _split_of(scene.id or str(number))
+            if split in splits or (held_out and scene.split is None):
                 yield scene
 
     def _rows(self) -> Iterator[Scene]:

@@ -48,7 +48,8 @@ class ModelPredictor:
     def score(self, scene: Scene, pairs: Sequence[tuple[int, int]]) -> Scored:
         scores = self.analyser.relations.score_boxes(scene)
         ends = torch.tensor(pairs, device=scores.boxes.device)
-        maps = self.analyser.feature_maps({0: open_photo(scene.image) if scene.image else None})
+        seen = scene.image if self.analyser.relations.sees_pixels else None
+        maps = self.analyser.feature_maps({0: open_photo(seen) if seen else None})
         confidence = self.analyser.log_odds(scores, ends, maps.get(0)).double().cpu().sigmoid()
         return Scored(confidence, confidence * scores.mention[ends[:, 0], ends[:, 1]].cpu())
 

@@ -1,20 +1,23 @@
 """Pictures to scenes, with the models kept loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from img2kg.scene import RelationRules, Scene
+from img2kg.scene import RelationRules, Scene, SceneObject
+from img2kg.vision import geometry
 from img2kg.vision.backbones import Runtime, TorchRuntime, on_first_use
+from img2kg.vision.classifier import ObjectClassifier
 from img2kg.vision.decoding import decode, left_of
-from img2kg.vision.detection import Detections, Detector, detect, distinct, from_detr
+from img2kg.vision.detection import Detections, Detector, DetrDetector, detect, distinct
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.relations import BoxScores, RelationModel, pair_features
-from img2kg.vision.settings import Plan
-from img2kg.vision.vgg import SIDE
+from img2kg.vision.settings import OBJECT_CLASSIFIER, Plan
+from img2kg.vision.vgg import SIDE, roi_pool
 
 Photo = tuple[Image.Image, tuple[int, int]]  # upright RGB at any scale, and its full size
 
@@ -32,31 +35,44 @@ class Analyser:
             runtime = Int8Runtime()
         else:
             runtime = TorchRuntime(device, half)
-        self.workers, self.batch_size = runtime.workers, runtime.batch_size
         self.detector: Detector
         if plan.detector_weights:
             from img2kg.vision.faster_rcnn import FasterRcnn
 
             self.detector = FasterRcnn(plan.detector_weights, device, half)
-            self.workers = 1  # torch spreads one photo over the cores
         else:
-            detr = on_first_use(runtime, "detr")
-            self.detector = lambda pixels: from_detr(*detr(pixels))
+            self.detector = DetrDetector(runtime)
+        self.workers, self.batch_size = self.detector.workers, runtime.batch_size
         self.convolutions = on_first_use(runtime, "convolutions")
         self.describe = on_first_use(runtime, "fc")
         self.relations = RelationModel.load(plan.relation_weights, rules, plan.settings.deictic)
         self.relations.to(device)
 
-    def analyse(self, photos: Sequence[Photo]) -> list[Scene]:
+    @cached_property
+    def classifier(self) -> ObjectClassifier:
+        return ObjectClassifier.load(OBJECT_CLASSIFIER).to(self.plan.settings.device)
+
+    def analyse(
+        self, photos: Sequence[Photo], given: Sequence[tuple[SceneObject, ...]] | None = None
+    ) -> list[Scene]:
         """Each photo's scene, with facts down to low confidence: `Plan.keep` picks from them.
 
+        `given` has each photo's objects, in place of the detector's.
         When a GPU's memory runs out, the batch is halved, for later calls too.
         """
         scenes: list[Scene] = []
         while batch := photos[len(scenes) : len(scenes) + self.batch_size]:
             try:
-                found = detect(self.detector, batch)
-                bare = [self.scene_of(d, size) for d, (_, size) in zip(found, batch, strict=True)]
+                if given is None:
+                    found = detect(self.detector, batch)
+                    bare = [self.scene_of(d, s) for d, (_, s) in zip(found, batch, strict=True)]
+                else:
+                    bare = [
+                        Scene(width=width, height=height, objects=objects)
+                        for (_, (width, height)), objects in zip(
+                            batch, given[len(scenes) :], strict=False
+                        )
+                    ]
                 scenes += self.relate(bare, [image for image, _ in batch])
             except torch.OutOfMemoryError:
                 if len(batch) == 1:
@@ -65,7 +81,7 @@ class Analyser:
         return scenes
 
     def scene_of(self, found: Detections, size: tuple[int, int]) -> Scene:
-        objects = distinct(found, size, self.plan.object_threshold)
+        objects = distinct(found, self.detector.labels, size, self.plan.object_threshold)
         return Scene(width=size[0], height=size[1], objects=objects)
 
     def relate(self, scenes: Sequence[Scene], images: Sequence[Image.Image | None]) -> list[Scene]:
@@ -74,20 +90,25 @@ class Analyser:
         VGG16 runs only on photos with a pair worth a look, and FC-6 only on those pairs.
         """
         model, related = self.relations, [replace(scene, relations=()) for scene in scenes]
-        scores = {n: model.score_boxes(s) for n, s in enumerate(scenes) if len(s.objects) > 1}
+        unnamed = [n for n, scene in enumerate(scenes) if not all(o.label for o in scene.objects)]
+        maps = self.feature_maps({n: images[n] for n in unnamed})
+        for n, feature_map in maps.items():
+            fc7 = self.describe(roi_pool(feature_map, geometry.unit_boxes(scenes[n])[0]))
+            related[n] = replace(related[n], objects=self.classifier.name(scenes[n].objects, fc7))
+        scores = {n: model.score_boxes(s) for n, s in enumerate(related) if len(s.objects) > 1}
         lists = {n: model.shortlist(scored) for n, scored in scores.items()}
-        maps = self.feature_maps({n: images[n] for n, (ends, _) in lists.items() if len(ends)})
+        if model.sees_pixels:
+            paired = {n for n, (ends, _) in lists.items() if len(ends)}
+            maps |= self.feature_maps({n: images[n] for n in sorted(paired - maps.keys())})
         for n, (ends, wanted) in lists.items():
-            log_odds = self.log_odds(scores[n], ends, maps.get(n))
+            log_odds = self.log_odds(scores[n], ends, maps.get(n) if len(ends) else None)
             defined = left_of([thing.box for thing in scenes[n].objects])
             facts = decode([*model.candidates(ends, log_odds, wanted), *defined], self.rules)
             related[n] = replace(related[n], relations=tuple(facts))
         return related
 
-    def feature_maps(self, images: dict[int, Image.Image | None]) -> dict[int, Tensor]:
-        """conv5_3 of each picture, if the relation model reads pixels at all."""
-        if not self.relations.sees_pixels:
-            return {}
+    def feature_maps(self, images: Mapping[int, Image.Image | None]) -> dict[int, Tensor]:
+        """conv5_3 of each picture."""
         pixels = {n: to_pixels(image, (SIDE, SIDE)) for n, image in images.items() if image}
         maps: dict[int, Tensor] = {}
         for start in range(0, len(pixels), self.batch_size):

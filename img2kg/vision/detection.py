@@ -1,7 +1,7 @@
 """From a detector's raw guesses to one box an object."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 import torch
 from PIL import Image
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from img2kg.scene import Box, SceneObject
 from img2kg.vision import geometry
+from img2kg.vision.backbones import Runtime, on_first_use
 from img2kg.vision.coco import CLASSES
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.settings import input_size
@@ -22,10 +23,38 @@ class Detections(NamedTuple):
 
     boxes: Tensor  # [N, 4] corners, as fractions of the photo
     scores: Tensor  # [N]
-    classes: Tensor  # [N] COCO ids
+    classes: Tensor  # [N] keys of the detector's `labels`
 
 
-Detector = Callable[[Tensor], list[Detections]]  # reads uint8 pixels [B, 3, H, W]
+class Detector(Protocol):
+    """It may be called from `workers` threads at once."""
+
+    labels: Mapping[int, str]
+    workers: int
+
+    def input_size(self, width: int, height: int) -> tuple[int, int]: ...
+
+    def __call__(self, pixels: Tensor) -> list[Detections]:
+        """The guesses for uint8 pixels [B, 3, H, W]."""
+
+
+class DetrDetector:
+    """Each of DETR's queries with its best class, other than "no object"."""
+
+    labels: Mapping[int, str] = CLASSES
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.workers, self._network = runtime.workers, on_first_use(runtime, "detr")
+
+    def input_size(self, width: int, height: int) -> tuple[int, int]:
+        return input_size(width, height)
+
+    def __call__(self, pixels: Tensor) -> list[Detections]:
+        logits, boxes = self._network(pixels)
+        scores, classes = logits.float().cpu().softmax(-1)[..., :-1].max(-1)
+        centres, sizes = boxes.float().cpu().chunk(2, -1)
+        corners = torch.cat([centres - sizes / 2, centres + sizes / 2], -1)
+        return [Detections(*parts) for parts in zip(corners, scores, classes, strict=True)]
 
 
 def detect(
@@ -34,7 +63,7 @@ def detect(
     """Run photos of one shape together. Nothing is padded, so batch-mates change nothing."""
     groups: dict[tuple[int, int], list[int]] = {}
     for number, (_, size) in enumerate(photos):
-        groups.setdefault(input_size(*size), []).append(number)
+        groups.setdefault(detector.input_size(*size), []).append(number)
     found: dict[int, Detections] = {}
     for shape, numbers in groups.items():
         batch = torch.stack([to_pixels(photos[number][0], shape) for number in numbers])
@@ -42,15 +71,9 @@ def detect(
     return [found[number] for number in range(len(photos))]
 
 
-def from_detr(logits: Tensor, boxes: Tensor) -> list[Detections]:
-    """Each query's best class, other than "no object"."""
-    scores, classes = logits.float().cpu().softmax(-1)[..., :-1].max(-1)
-    centres, sizes = boxes.float().cpu().chunk(2, -1)
-    corners = torch.cat([centres - sizes / 2, centres + sizes / 2], -1)
-    return [Detections(*parts) for parts in zip(corners, scores, classes, strict=True)]
-
-
-def distinct(found: Detections, size: tuple[int, int], threshold: float) -> tuple[SceneObject, ...]:
+def distinct(
+    found: Detections, labels: Mapping[int, str], size: tuple[int, int], threshold: float
+) -> tuple[SceneObject, ...]:
     """The sure detections, best first, without second boxes for one object, in whole pixels."""
     order = found.scores.argsort(descending=True, stable=True)
     boxes, scores, classes = (part[order[found.scores[order] >= threshold]] for part in found)
@@ -62,6 +85,6 @@ def distinct(found: Detections, size: tuple[int, int], threshold: float) -> tupl
     for number, (corners, score, class_id) in enumerate(rows):
         box = Box(*corners)
         repeat = any(repeats[number][earlier] for earlier in objects)
-        if class_id in CLASSES and box.width and box.height and not repeat:
-            objects[number] = SceneObject(CLASSES[class_id], box, round(score, 3))
+        if class_id in labels and box.width and box.height and not repeat:
+            objects[number] = SceneObject(labels[class_id], box, round(score, 3))
     return tuple(objects.values())

@@ -26,16 +26,18 @@ class _Bottleneck(nn.Module):
         self.conv3 = nn.Conv2d(width, 4 * width, 1)
         same = channels == 4 * width
         self.downsample = nn.Identity() if same else nn.Conv2d(channels, 4 * width, 1, stride)
+        self.shortcut = nn.Identity()  # a place at which to quantise
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.conv3(self.conv2(self.conv1(x).relu_()).relu_())
-        return F.relu(y + self.downsample(x), inplace=True)
+        return F.relu(y + self.shortcut(self.downsample(x)), inplace=True)
 
 
 class _ResNet50(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.conv1 = nn.Conv2d(3, 64, 7, 2, padding=3)
+        self.pool = nn.MaxPool2d(3, 2, padding=1)
         self.layer1 = self._stage(64, 64, blocks=3, stride=1)
         self.layer2 = self._stage(256, 128, blocks=4, stride=2)
         self.layer3 = self._stage(512, 256, blocks=6, stride=2)
@@ -47,7 +49,7 @@ class _ResNet50(nn.Module):
         return nn.Sequential(_Bottleneck(channels, width, stride), *rest)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = F.max_pool2d(self.conv1(x).relu_(), 3, 2, padding=1)
+        x = self.pool(self.conv1(x).relu_())
         maps: Tensor = self.layer4(self.layer3(self.layer2(self.layer1(x))))
         return maps
 
@@ -86,8 +88,8 @@ class _Layer(nn.Module):
         x = self.self_attn_layer_norm(x + self.self_attn(placed, placed, x))
         if memory:
             x = self.encoder_attn_layer_norm(x + self.encoder_attn(x + place, *memory))
-        x = self.final_layer_norm(x + self.fc2(self.fc1(x).relu_()))
-        return x
+        out: Tensor = self.final_layer_norm(x + self.fc2(self.fc1(x).relu_()))
+        return out
 
 
 class Detr(nn.Module):
@@ -114,7 +116,7 @@ class Detr(nn.Module):
         with torch.device("meta"):
             model = cls()
         model.load_state_dict(_fold_batch_norms(state), assign=True)
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
         return model.eval().requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """torchvision's Faster R-CNN, from a file of COCO weights."""
 
 import pickle
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -10,7 +11,9 @@ from torch import Tensor
 from torchvision.models import get_model
 
 from img2kg.errors import Img2kgError
+from img2kg.vision.coco import CLASSES
 from img2kg.vision.detection import Detections
+from img2kg.vision.settings import input_size
 
 # A tensor that only this architecture has, tried in order.
 _ARCHITECTURES = {
@@ -22,6 +25,9 @@ _ARCHITECTURES = {
 
 class FasterRcnn:
     """A detector. The file is a state dict, as .pth or .safetensors; no code in it is run."""
+
+    labels: Mapping[int, str] = CLASSES
+    workers = 1  # torch spreads one photo over the cores
 
     def __init__(self, weights: Path, device: str, half: bool) -> None:
         self.device, self.half = device, half
@@ -46,6 +52,9 @@ class FasterRcnn:
                 f"These of torchvision's models can be read: {', '.join(_ARCHITECTURES.values())}."
             ) from error
         self.model.to(device).eval().requires_grad_(False)
+
+    def input_size(self, width: int, height: int) -> tuple[int, int]:
+        return input_size(width, height)
 
     def __call__(self, pixels: Tensor) -> list[Detections]:
         height, width = pixels.shape[2:]

@@ -7,7 +7,6 @@ processors without VNNI add two products in 16 bits, and full-range weights woul
 import hashlib
 import json
 import os
-import re
 import shutil
 import sys
 import threading
@@ -30,12 +29,6 @@ from img2kg.vision.settings import INT8_RANGES
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # read when openvino is imported
 import openvino
 
-# The modules whose input is quantised. A residual block's serves its shortcut too.
-QUANTISED = {
-    "detr": r"body\.(backbone\.(conv1|layer\d\.\d(\.conv[23])?)|input_projection|encoder\.\d\.fc\d)",
-    "convolutions": r"body\.(0|2|4|7|9|12|14|16|19|21|23|26|28)",
-    "fc": r"fc[67]",
-}
 _MOST_STREAMS = 4  # each holds a photo's activations; further cores join a stream
 
 
@@ -69,10 +62,6 @@ class Int8Runtime:
         return run
 
 
-def quantised_inputs(name: str, network: nn.Module) -> dict[str, nn.Module]:
-    return {at: part for at, part in network.named_modules() if re.fullmatch(QUANTISED[name], at)}
-
-
 def _prepared(name: str) -> Path:
     """The converted network. It appears whole, and a second process waits for the first."""
     ranges = json.loads(INT8_RANGES.read_bytes())[name]
@@ -92,11 +81,10 @@ def _prepared(name: str) -> Path:
 def _convert(name: str, ranges: dict[str, list[float]]) -> openvino.Model:
     build, shape, dtype = NETWORKS[name]
     network = build()
-    points = quantised_inputs(name, network)
-    for at, part in points.items():
-        part.register_forward_pre_hook(partial(_quantise_input, *ranges[at]))
+    for at, (low, high) in ranges.items():
+        network.get_submodule(at).register_forward_pre_hook(partial(_quantise_input, low, high))
     for at, part in list(network.named_modules()):
-        if isinstance(part, nn.Conv2d) or (isinstance(part, nn.Linear) and at in points):
+        if isinstance(part, nn.Conv2d) or (isinstance(part, nn.Linear) and at in ranges):
             _SevenBit.replace_weight(part)
     example = torch.zeros([length if length > 0 else 64 for length in shape], dtype=dtype)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

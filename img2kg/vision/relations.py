@@ -21,6 +21,7 @@ DEICTIC = ("above", "below", "beside", "inFrontOf", "behind")  # the pair MLP's 
 LOWEST = 0.2  # no fact under this confidence is kept
 LEAST_MENTION = 0.1
 PAIRS_EACH = 4
+UNNAMED = "object"  # stands in for a missing label
 
 
 class BoxScores(NamedTuple):
@@ -91,7 +92,7 @@ class RelationModel(nn.Module):
     def score_boxes(self, scene: Scene) -> BoxScores:
         """Time and memory grow with the square of the objects."""
         device, count = self.text.device, len(scene.objects)
-        names = [plain(thing.label) for thing in scene.objects]
+        names = [plain(thing.label) or UNNAMED for thing in scene.objects]
         used = sorted(set(names))
         labels = torch.tensor([used.index(name) for name in names])
         boxes, aspect = geometry.unit_boxes(scene)

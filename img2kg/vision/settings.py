@@ -16,6 +16,8 @@ from img2kg.vision.device import choose_device
 DETR_THRESHOLD = 0.9
 FASTER_RCNN_THRESHOLD = 0.7
 INT8_RANGES = modelfile.SHIPPED / "int8-ranges.json"
+OBJECT_CLASSIFIER = modelfile.SHIPPED / "objects.safetensors"
+MOST_OBJECTS = 500  # in one photo: every pair of them is scored
 DEICTIC_MODES = ("both", "boxes", "mlp")
 _SHORT_SIDE, _LONG_SIDE = 800, 1333
 
@@ -30,6 +32,7 @@ class Settings:
     exact: bool = False
     deictic: str = "both"
     object_threshold: float | None = None
+    given_boxes: bool = False  # the caller brings the objects, and no detector runs
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Plan:
 
     @property
     def summary(self) -> str:
-        name = self.extraction.models[0].name
+        name = "none (given boxes)" if self.settings.given_boxes else self.extraction.models[0].name
         return f"Detector: {name} on {self.settings.device} ({self.precision})"
 
     def keep(self, scene: Scene, min_confidence: float | None = None) -> Scene:
@@ -73,7 +76,9 @@ def plan(settings: Settings) -> Plan:
         raise Img2kgError(f"object threshold {settings.object_threshold} is not between 0 and 1")
     device = choose_device(settings.device)
     detector = str(settings.detector or ("faster-rcnn" if device == "cuda" else "detr"))
-    weights = None if detector == "detr" else _faster_rcnn_weights(detector)
+    if settings.given_boxes and (settings.detector or settings.object_threshold is not None):
+        raise Img2kgError("given boxes replace the detector: leave out its name and its threshold")
+    weights = None if settings.given_boxes or detector == "detr" else _faster_rcnn_weights(detector)
     threshold = settings.object_threshold
     if threshold is None:
         threshold = FASTER_RCNN_THRESHOLD if weights else DETR_THRESHOLD
@@ -82,8 +87,12 @@ def plan(settings: Settings) -> Plan:
     if settings.deictic == "mlp" and not about["deictic"]:
         raise Img2kgError(f"{relations} was trained without a deictic MLP: use --deictic boxes")
     precision = "fp32" if settings.exact else "int8" if device == "cpu" else "fp16"
-    models = (
-        Model("detector", Path(detector).name, _sha256(weights) if weights else hub.DETR.sha256),
+    models: tuple[Model, ...] = (
+        Model("object classifier", OBJECT_CLASSIFIER.name, _sha256(OBJECT_CLASSIFIER))
+        if settings.given_boxes
+        else Model(
+            "detector", Path(detector).name, _sha256(weights) if weights else hub.DETR.sha256
+        ),
         Model("features", hub.VGG16.repository, hub.VGG16.sha256),
         Model("relations", relations.name, _sha256(relations)),
     )
@@ -92,11 +101,11 @@ def plan(settings: Settings) -> Plan:
     recorded = {
         "deictic": settings.deictic,
         "device": device,
-        "object_threshold": str(threshold),
+        **({"objects": "given"} if settings.given_boxes else {"object_threshold": str(threshold)}),
         "precision": precision,
     }
     return Plan(
-        replace(settings, detector=detector, device=device),
+        replace(settings, detector=None if settings.given_boxes else detector, device=device),
         weights,
         relations,
         threshold,

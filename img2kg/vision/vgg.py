@@ -59,7 +59,7 @@ class Vgg16(nn.Module):
         with torch.device("meta"):
             model = cls()
         model.load_state_dict(state, assign=True)
-        model.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.convolutions.to(memory_format=torch.channels_last)
         return model.eval().requires_grad_(False)
 
     def describe_images(self, maps: Tensor) -> Tensor:

@@ -102,7 +102,9 @@ def test_visual_genomes_official_files(tmp_path):
         "object": {"names": ["table"], "x": 0, "y": 5, "w": 9, "h": 4},
     }
     write(tmp_path, image_data=[{"image_id": n, "width": 10, "height": 12} for n in range(100)])
-    write(tmp_path, relationships=[{"image_id": n, "relationships": [relation]} for n in range(100)])
+    write(
+        tmp_path, relationships=[{"image_id": n, "relationships": [relation]} for n in range(100)]
+    )
     (tmp_path / "VG_100K_2").mkdir()
     (tmp_path / "VG_100K_2/0.jpg").touch()
     (source,) = find_sources([tmp_path])

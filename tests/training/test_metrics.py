@@ -59,7 +59,9 @@ def test_recall_of_the_frequency_baseline():
         scene([(0, "rides", 1), (0, "feeds", 1)]),
         scene([(0, "rides", 1)], labels=("person", "camel")),
     ]
-    rows = recall.ranks(baseline, judge(), [(s, None) for s in test], baseline.has_seen)["predicate"]
+    rows = recall.ranks(baseline, judge(), [(s, None) for s in test], baseline.has_seen)[
+        "predicate"
+    ]
     assert recall.recall(rows, 50, "k=1") == 3 / 4
     assert recall.recall(rows, 50, "k=all") == 1
     assert recall.recall(rows, 1, "k=all") == 3 / 4
@@ -72,7 +74,9 @@ def test_end_to_end_counts_only_people_who_have_labels():
     labelled = scene([(0, "rides", 1), (0, "feeds", 1)])
     bystander = scene([], (A, B, FAR), ("person", "horse", "person"))
     wrong_horse = scene([], (A, FAR))
-    rows = trials.end_to_end(baseline, judge("subjects"), [(labelled, bystander), (labelled, wrong_horse)])
+    rows = trials.end_to_end(
+        baseline, judge("subjects"), [(labelled, bystander), (labelled, wrong_horse)]
+    )
     offered = rows[rows["confidence"] > 0]
     assert offered[["photo", "true"]].tolist() == [(0, True), (1, False)]
     assert rows["true"].sum() == 4

@@ -70,7 +70,10 @@ def test_class_ids_match_the_metadata_of_torchvisions_weights(weights):
 
 @pytest.mark.parametrize(
     ("architecture", "file"),
-    [("fasterrcnn_mobilenet_v3_large_fpn", "a.pth"), ("fasterrcnn_resnet50_fpn_v2", "a.safetensors")],
+    [
+        ("fasterrcnn_mobilenet_v3_large_fpn", "a.pth"),
+        ("fasterrcnn_resnet50_fpn_v2", "a.safetensors"),
+    ],
 )
 def test_faster_rcnn_gives_torchvisions_own_output(architecture, file, tmp_path):
     torch.manual_seed(0)

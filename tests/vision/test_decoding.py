@@ -13,8 +13,9 @@ from img2kg.vision.detection import Detections, distinct
 RULES = relation_rules()
 quick = settings(derandomize=True, max_examples=100, deadline=None)
 candidates = st.lists(
-    st.builds(Relation, st.integers(0, 4), st.sampled_from(sorted(relation_names())), st.integers(0, 4))
-    .filter(lambda r: r.subject != r.object),
+    st.builds(
+        Relation, st.integers(0, 4), st.sampled_from(sorted(relation_names())), st.integers(0, 4)
+    ).filter(lambda r: r.subject != r.object),
     max_size=60,
 )
 sides = st.tuples(st.integers(0, 100), st.integers(0, 20), st.integers(1, 40), st.integers(1, 40))
@@ -85,7 +86,10 @@ def test_one_object_gives_one_box():
 
 
 def test_masks_are_drawn_in_the_frame_of_the_union():
-    subject, target = torch.tensor([[0.5, 0.5, 0.625, 0.75]]), torch.tensor([[0.625, 0.625, 0.75, 0.75]])
+    subject, target = (
+        torch.tensor([[0.5, 0.5, 0.625, 0.75]]),
+        torch.tensor([[0.625, 0.625, 0.75, 0.75]]),
+    )
     expected = torch.zeros(1, 2, 32, 32)
     expected[0, 0, :, :16] = expected[0, 1, 16:, 16:] = 1
     assert torch.equal(geometry.masks(subject, target), expected)
