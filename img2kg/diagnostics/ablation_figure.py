@@ -1,32 +1,39 @@
 """The figure of `ablate`: the paper's Figure 5, over its Tables II and III."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from img2kg.diagnostics.ablation import Ablation, Effect
-from img2kg.diagnostics.drawing import ACCENT, FAINT, INK, PALETTE, figure_at
+from img2kg.diagnostics.drawing import ACCENT, FAINT, INK, PALETTE, save_figure
 from img2kg.files import StrPath
 
 
 def draw_ablation(ablation: Ablation, path: StrPath) -> None:
     """Write the bars of cost and the accuracies, for each layer, as .png, .jpg or .svg."""
+    save_figure(partial(_paint, ablation), path)
+
+
+def _paint(ablation: Ablation, figure: Figure) -> None:
     count = len(ablation.baseline)
-    with figure_at(path, max(11, 2 * count), 6 + 0.35 * count) as figure:
-        figure.set_layout_engine("constrained", w_pad=0.2, h_pad=0.1)
-        scenes = sum(ablation.scenes.values())
-        title = f"Zeroing each relation's top 25% of nodes, over {scenes:,} scenes"
-        figure.suptitle(title, x=0.02, ha="left", size=15, weight="bold")
-        panels = figure.subplots(2, len(ablation.layers), sharey="row")
-        for (bars, table), (name, layer) in zip(panels.T, ablation.layers.items(), strict=True):
-            effects = {f"{relation}\ngroup": effect for relation, effect in layer.effects.items()}
-            effects["random\ngroup"] = layer.control
-            bars.set_title(f"{name}: change in cross entropy")
-            _costs(bars, effects)
-            table.set_title(f"{name}: accuracy on each relation")
-            columns = {"nothing\nzeroed": ablation.baseline}
-            _accuracies(table, columns | {group: e.accuracy for group, e in effects.items()})
-        panels[0, 0].set_ylabel("mean over all scenes (nats)")
-        panels[0, 0].legend(ncols=3, loc="upper left")
+    figure.set_size_inches(max(11, 2 * count), 6 + 0.35 * count)
+    figure.set_layout_engine("constrained", w_pad=0.2, h_pad=0.1)
+    scenes = sum(ablation.scenes.values())
+    title = f"Zeroing each relation's top 25% of nodes, over {scenes:,} scenes"
+    figure.suptitle(title, x=0.02, ha="left", size=15, weight="bold")
+    panels = figure.subplots(2, len(ablation.layers), sharey="row")
+    for (bars, table), (name, layer) in zip(panels.T, ablation.layers.items(), strict=True):
+        effects = {f"{relation}\ngroup": effect for relation, effect in layer.effects.items()}
+        effects["random\ngroup"] = layer.control
+        bars.set_title(f"{name}: change in cross entropy")
+        _costs(bars, effects)
+        table.set_title(f"{name}: accuracy on each relation")
+        columns = {"nothing\nzeroed": ablation.baseline}
+        _accuracies(table, columns | {group: e.accuracy for group, e in effects.items()})
+    panels[0, 0].set_ylabel("mean over all scenes (nats)")
+    panels[0, 0].legend(ncols=3, loc="upper left")
 
 
 def _costs(axes: Axes, effects: dict[str, Effect]) -> None:

@@ -47,7 +47,7 @@ class IncrementalConvolutions:
             values, changed = _step(layer, known, values, changed, needed)
         maps = self.base_map.permute(1, 2, 0).repeat(len(variants), 1, 1, 1)
         maps[changed] = values
-        return maps.permute(0, 3, 1, 2)
+        return torch.permute(maps, (0, 3, 1, 2))
 
 
 def _step(

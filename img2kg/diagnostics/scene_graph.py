@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
@@ -27,7 +26,8 @@ def draw_scene_graph(axes: Axes, scene: Scene, chosen: int | None = None) -> Non
         node: _pill(axes, places[node], short(names[node]), "white", colour_of(node), 10)
         for node in nodes
     }
-    setp(list(pills.values()), zorder=2)  # an arrow can stop at a pill only once that is drawn
+    for pill in pills.values():
+        pill.set_zorder(2)  # an arrow can stop at a pill only once that is drawn
     taken = [pill.get_window_extent().padded(6) for pill in pills.values()]
     drawn: Counter[frozenset[int]] = Counter()
     for number in numbers:

@@ -102,7 +102,8 @@ class Connection(SPARQLWrapper):
         self._scheme = login.scheme if login else None
         self._passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
         self._digest = urllib.request.HTTPDigestAuthHandler(self._passwords)
-        self._opener = urllib.request.build_opener(_NoRedirects, self._digest)
+        self._opener = urllib.request.build_opener(_NoRedirects)
+        self._digest_opener = urllib.request.build_opener(_NoRedirects, self._digest)
 
     def send_query(self, url: str, query: str, accept: str, graph: str | None) -> Reply:
         """Send a query as a form: Virtuoso never answers one that is the whole body."""
@@ -153,13 +154,14 @@ class Connection(SPARQLWrapper):
     def _open(self, url: str) -> Reply:
         request = self._createRequest()
         request.full_url = url  # SPARQLWrapper appends a "?", even where there is one
-        login = self._login
+        login, opener = self._login, self._opener
         if login and self._scheme == "digest":
             self._passwords.add_password(None, url, login.user or "", login.secret)
             self._digest.reset_retry_count()
+            opener = self._digest_opener
         elif login and self._scheme:
             request.add_unredirected_header("Authorization", self._authorization(login))
-        with self._opener.open(request, timeout=self._seconds) as response:
+        with opener.open(request, timeout=self._seconds) as response:
             return Reply(response.headers, response.read())
 
     def _authorization(self, login: Login) -> str:

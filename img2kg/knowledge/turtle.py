@@ -199,6 +199,8 @@ def _place(scene: Scene) -> list[str]:
 @lru_cache(4096)
 def _types(kind: Term, roles: frozenset[Term], ontology: Ontology) -> str:
     iris = [*(term.iri for term in ontology.types(kind)), *sorted(term.iri for term in roles)]
+    # RDF/XML makes the first type an element's name, and XML parsers differ on non-ASCII ones.
+    iris.sort(key=str.isascii, reverse=True)
     return ", ".join(map(shorten, dict.fromkeys(iris)))
 
 

@@ -1,0 +1,80 @@
+"""Scenes, and a user's ontology, that the tests of this folder share."""
+
+import hashlib
+import random
+
+from click.testing import CliRunner
+
+from img2kg import Box, Relation, Scene, SceneObject
+from img2kg.cli import main
+from img2kg.knowledge.ontology import builtin
+from img2kg.scene import Extraction, Metadata, Model
+
+RUN = Extraction("0.1.0", (Model("detector", "detr", "d" * 64),), (("precision", "fp32"),))
+
+WAREHOUSE = """
+@prefix ex:   <https://example.org/warehouse#> .
+@prefix obj:  <https://w3id.org/img2kg/object#> .
+@prefix rel:  <https://w3id.org/img2kg/relation#> .
+@prefix owl:  <http://www.w3.org/2002/07/owl#> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+@prefix skos: <http://www.w3.org/2004/02/skos/core#> .
+ex:Fork-lift rdfs:subClassOf obj:Vehicle ; skos:altLabel "Gabelstapler"@de .
+ex:Pallet a owl:Class ; rdfs:label "pallet" .
+ex:Load a owl:Class ; owl:disjointWith obj:Person .
+obj:Person rdfs:subClassOf <https://schema.org/Person> .
+ex:lifts rdfs:subPropertyOf rel:holds ; owl:inverseOf ex:liftedBy ; rdfs:range ex:Load ;
+    a owl:AsymmetricProperty .
+"""
+
+
+def scene(name, objects="", *relations, **fields):
+    """`objects` is "dog:0.9, person", and a relation is (0, "beside", 1, 0.8)."""
+    things = []
+    for number, item in enumerate(objects.split(", ") if objects else ()):
+        label, _, score = item.partition(":")
+        box = Box(10 * number, 20, 10 * number + 50.5, 100)
+        things.append(SceneObject(label, box, float(score) if score else None))
+    usual = {"sha256": hashlib.sha256(ascii(name).encode()).hexdigest(), "extraction": RUN}
+    return Scene(
+        name=name,
+        width=640,
+        height=480,
+        objects=tuple(things),
+        relations=tuple(Relation(*relation) for relation in relations),
+        **usual | fields,
+    )
+
+
+SCENES = [
+    scene(
+        "ride.jpg",
+        "person:0.99, horse:0.98, dog:0.7",
+        (0, "rides", 1, 0.91),
+        (2, "beside", 1, 0.6),
+        metadata=Metadata("2019-07-01T12:30:00+02:00", "Nikon", "D90", 6, 48.85, -2.35),
+    ),
+    scene("ranch.jpg", "person:0.9, horse:0.95, horse:0.8, dog:0.9", (0, "rides", 1, 0.75), (3, "near", 2, 0.85)),
+    scene("walk.jpg", "dog:0.97, person:0.96, person:0.5", (0, "beside", 1, 0.88), (0, "near", 1, 0.7), (1, "leftOf", 2, 1.0)),
+    scene("nap.jpg", "cat:0.93, couch:0.9", (0, "sitsOn", 1, 0.8)),
+    scene("lunch.jpg", "person:0.9, tie:0.8, hot dog:0.7, wine glass:0.6", (0, "wears", 1, 0.9), (0, "holds", 2, 0.9), (0, "holds", 3, 0.9)),
+    scene("empty.jpg"),
+]
+
+
+def random_scene(seed, size, links, labels=("person",), predicates=None):
+    chance = random.Random(seed)
+    objects = ", ".join(
+        f"{chance.choice(labels)}:{chance.uniform(0.5, 1):.3f}" for _ in range(size)
+    )
+    predicates = predicates or sorted(builtin().relations)
+    pairs = [chance.sample(range(size), 2) for _ in range(links if size > 1 else 0)]
+    relations = [
+        (s, chance.choice(predicates), o, round(chance.uniform(0.5, 1), 3)) for s, o in pairs
+    ]
+    return scene(f"{seed}-{size}-{links}.jpg", objects, *relations)
+
+
+def run(*arguments, **options):
+    """An img2kg command's result. A traceback fails the test."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)

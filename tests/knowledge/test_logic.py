@@ -1,0 +1,39 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+from knowledge.samples import SCENES, scene
+
+import img2kg
+
+
+def test_a_formula_a_photo(tmp_path):
+    img2kg.write([SCENES[3], SCENES[5], scene("a\nb", "dog")], path := tmp_path / "graph.fol")
+    assert path.read_text("utf-8").splitlines() == [
+        "∃x∃y: Cat(x) ∧ Couch(y) ∧ SitsOn(x,y)  # nap.jpg",
+        "⊤  # empty.jpg",
+        "∃x: Dog(x)  # a\\nb",
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("eprover"), reason="needs Debian's eprover")
+@pytest.mark.parametrize(
+    ("conjecture", "status"),
+    [
+        ("? [X,Y] : (animal(X) & furniture(Y) & near(Y,X))", "Theorem"),
+        ("? [X,Y] : (horse(X) & horse(Y) & X != Y)", "Theorem"),
+        ("? [X,Y] : (dog(X) & person(Y) & ~ on(X,Y))", "Theorem"),
+        ("? [X,Y] : (vehicle(X) & class_load(Y) & holds(X,Y) & relation_liftedBy(Y,X))", "Theorem"),
+        ("? [X,Y] : (horse(X) & person(Y) & rides(X,Y))", "CounterSatisfiable"),
+        ("? [X,Y] : (cat(X) & above(X,Y))", "CounterSatisfiable"),
+        ("$false", "CounterSatisfiable"),
+    ],
+)
+def test_a_prover_tells_what_follows(tmp_path, warehouse, conjecture, status):
+    own = scene("é\n.jpg", "fork lift, pallet, 猫, photo, ", (0, "lifts", 1), (2, "depicts", 3))
+    img2kg.write([*SCENES, own], tmp_path / "graph.p", ontology=warehouse)
+    (tmp_path / "ask.p").write_text(f"include('graph.p').\nfof(ask, conjecture, {conjecture}).\n")
+    command = ["eprover", "--auto", "--silent", "--cpu-limit=20", "ask.p"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert re.findall(r"SZS status (\w+)", done.stdout) == [status], done.stderr

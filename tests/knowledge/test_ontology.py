@@ -1,0 +1,116 @@
+from pathlib import Path
+
+import owlrl
+import pytest
+import rdflib
+from knowledge.samples import SCENES, WAREHOUSE, random_scene, run, scene
+from rdflib import OWL, RDF, RDFS, SKOS
+
+import img2kg
+from img2kg import Img2kgError
+from img2kg.knowledge.namespaces import OURS, PREFIXES
+from img2kg.knowledge.ontology import builtin, spelling_key
+from img2kg.vision import coco
+
+WORDNET = Path("/usr/share/wordnet/data.noun")
+LIFT = scene("lift.jpg", "Gabelstapler, pallet:0.9, person", (0, "lifts", 1, 0.8), (0, "lifts", 2))
+
+
+@pytest.fixture(scope="module")
+def owl():
+    return rdflib.Graph().parse(data=run("ontology").stdout)
+
+
+def test_every_coco_label_has_a_class_of_its_own():
+    classes = {builtin().class_for(label) for label in coco.LABELS.values()}
+    assert len(classes - {None}) == 80
+
+
+def test_terms_have_definitions_and_no_word_has_two_meanings(owl):
+    terms = [*builtin().classes.values(), *builtin().relations.values()]
+    meanings = {}
+    for term in terms:
+        assert owl.value(rdflib.URIRef(term.iri), SKOS.definition), term
+        for word in (term.label, *term.synonyms, *term.search_words, *term.reverse_words):
+            assert meanings.setdefault(spelling_key(word), term) == term, word
+
+
+def test_the_axioms_keep_to_owl_2_dl(owl):
+    """Each term is declared as one kind, and every property is simple."""
+    kinds = {OWL.Class, OWL.ObjectProperty, OWL.DatatypeProperty, OWL.AnnotationProperty}
+    for s, p, o in owl:
+        assert p != OWL.propertyChainAxiom and o != OWL.TransitiveProperty
+        for term in (s, p, o):
+            if isinstance(term, rdflib.URIRef) and str(term).startswith((*OURS, str(SKOS))):
+                assert len(kinds.intersection(owl.objects(term, RDF.type))) == 1, term
+        if p in (RDFS.subClassOf, RDFS.domain):
+            assert (o, RDF.type, OWL.Class) in owl
+
+
+@pytest.mark.skipif(not WORDNET.exists(), reason="needs Debian's wordnet-base")
+def test_wordnet_links_name_synsets_with_our_words(owl):
+    synsets = {line[:8]: line.lower() for line in WORDNET.read_text().splitlines()}
+    links = [(s, o) for s, o in owl.subject_objects(SKOS.closeMatch) if "wordnet" in o]
+    assert len(links) > 80
+    for term, link in links:
+        words = " ".join(owl.objects(term, RDFS.label | SKOS.altLabel)).split()
+        assert any(word[:6] in synsets[link[-10:-2]] for word in words), term
+
+
+def test_a_reasoner_adds_nothing_and_finds_no_contradiction(owl, warehouse):
+    messy = [random_scene(seed, 4, 12, ["person", "dog", "bed"]) for seed in range(6)]
+    written = img2kg.to_graph([*SCENES, *messy, LIFT], ontology=warehouse)
+    closed = written + owl
+    reasoner = owlrl.OWLRL_Semantics(closed, False, False)
+    reasoner.closure()
+    assert not reasoner.error_messages
+    vocabularies = PREFIXES["obj"], PREFIXES["rel"], "https://example.org/", PREFIXES["schema"]
+    assert not [
+        (s, p, o)
+        for s, p, o in closed - written
+        if "/photo/" in s and str(o if p == RDF.type else p).startswith(vocabularies)
+    ]
+
+
+def test_find_and_formulas_honour_a_users_ontology(tmp_path, warehouse, caplog):
+    img2kg.write([LIFT], path := tmp_path / "graph.ttl", ontology=warehouse)
+    assert "left out 'fork_2d_lift-0-20-50.5-80 lifts person" in caplog.text  # a person is no load
+    for search in (
+        "vehicle holding load",
+        "pallets lifted by fork lift",
+        "pallet near Gabelstapler",
+    ):
+        (match,) = img2kg.find(path, search)
+        assert (match.confidence, match.relations[0].predicate) == (0.8, "lifts")
+    assert img2kg.find(path, img2kg.formula(LIFT, ontology=warehouse))
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("ex:partOf a owl:TransitiveProperty .", "uses owl:TransitiveProperty"),
+        ("ex:Van rdfs:subClassOf obj:Vehicel .", "img2kg has no obj:Vehicel"),
+        ('ex:Van rdfs:subClassOf "vehicle" .', "needs an IRI"),
+        ("ex:lifts a owl:SymmetricProperty .", "contradict each other"),
+        ("ex:over owl:inverseOf rel:below .", "has two inverses"),
+        ("ex:Baby rdfs:subClassOf ex:Load, obj:Person .", "two disjoint classes"),
+        ("ex:Van a foo:Class .", r"mine\.ttl, line 14: .*foo"),
+    ],
+)
+def test_a_faulty_ontology_is_refused(tmp_path, more, message):
+    (path := tmp_path / "mine.ttl").write_text(WAREHOUSE + more)
+    with pytest.raises(Img2kgError, match=message):
+        img2kg.load_ontology(path)
+
+
+def test_equivalents_are_honoured_and_restrictions_named(tmp_path, caplog):
+    more = "ex:Hound owl:equivalentClass obj:Dog ; rdfs:subClassOf [ a owl:Restriction ] ."
+    (path := tmp_path / "mine.ttl").write_text(WAREHOUSE + more, "utf-8-sig")
+    img2kg.write(SCENES, tmp_path / "graph.ttl", ontology=img2kg.load_ontology(path))
+    assert img2kg.find(tmp_path / "graph.ttl", "hounds").total == 3
+    assert "restrictions" in caplog.text
+
+
+def test_the_command_writes_other_syntaxes(owl, tmp_path):
+    run("ontology", "-o", tmp_path / "img2kg.rdf")
+    assert set(rdflib.Graph().parse(tmp_path / "img2kg.rdf")) == set(owl)

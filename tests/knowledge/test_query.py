@@ -1,0 +1,118 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from knowledge.samples import SCENES, run, scene
+
+import img2kg
+from img2kg import Img2kgError
+from img2kg.knowledge import graphfile
+
+EXAMPLES = Path(__file__).parents[2] / "examples/queries"
+NAMES = "SELECT ?name { [] a schema:ImageObject ; schema:name ?name } ORDER BY ?name"
+ANSWERS = {  # how many rows, and the first
+    "animals-on-furniture": (1, ["nap.jpg", "cat", "couch"]),
+    "claims": (11, ["lunch.jpg", "person"]),
+    "entailed-confidence": (18, ["lunch.jpg", "hot dog", "person", 0.9]),
+    "models": (1, ["detector", "detr", "d" * 64, 6]),
+    "objects": (8, ["person", 5, 4]),
+    "person-riding-horse": (2, ["ranch.jpg"]),
+    "regions": (5, ["lunch.jpg", "xywh=0,20,50,80"]),
+    "without-people": (2, ["empty.jpg"]),
+}
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.rq")), ids=lambda path: path.stem)
+def test_example_queries(graph, path):
+    rows = [list(row.values()) for row in img2kg.query(graph, path.read_text())]
+    count, first = ANSWERS[path.stem]
+    assert (len(rows), rows[0][: len(first)]) == (count, first)
+    assert len(run("query", graph, path).stdout.splitlines()) == count + 2
+
+
+def test_formats(tmp_path):
+    img2kg.write([scene("=1+1\x1b[2J,\n.jpg")], path := tmp_path / "graph.trig")
+    assert run("query", path, NAMES).stdout.splitlines()[2] == "=1+1\\x1b[2J,\\n.jpg"
+    assert run("query", path, NAMES, "--format", "csv").stdout == 'name\n"\'=1+1\\x1b[2J,\n.jpg"\n'
+    answer = json.loads(run("query", path, "-", "--format", "json", input=NAMES).stdout)
+    assert answer["results"]["bindings"][0]["name"]["type"] == "literal"
+    assert run("query", path, "ASK { obj:Dog rdfs:subClassOf obj:Animal }").stdout == "true\n"
+    assert "obj:Dog a owl:Class" in run("query", path, "CONSTRUCT WHERE { obj:Dog a ?c }").stdout
+
+
+@pytest.mark.parametrize(
+    ("sparql", "message"),
+    [
+        ("SELECT * {\n?s ex:p ?o }", "line 2.*the prefix ex: is not declared"),
+        ("SELECT * { ?s ?p ?o", "a { is never closed"),
+        ("DELETE WHERE { ?s ?p ?o }", "a query only reads"),
+        pytest.param("ASK" + "{" * 9999, "nest more than", id="deep"),
+    ],
+)
+def test_a_bad_query_names_its_fault(graph, sparql, message):
+    with pytest.raises(Img2kgError, match=message):
+        img2kg.query(graph, sparql)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.ttl", b"<a:a> <a:b> <a:c> .\n<a:a> <a:b> .\n", "a.ttl, line 2: "),
+        ("a.jsonld", b'{"@id": "a:a",\n\n"a:b": }', "a.jsonld, line 3: "),
+        ("a.rdf", b'<a xmlns="a:">\n<b>\n</c>', "a.rdf, line 3: "),
+        ("a.ttl", "<a:a> <a:b> <a:c> .".encode("utf-16"), "is UTF-16"),
+        ("a.jsonl", b"{}", "name ends in .ttl"),
+    ],
+)
+def test_a_bad_file_names_its_line(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    done = run("query", tmp_path / name, NAMES)
+    assert done.exit_code == 1 and message in done.stderr
+
+
+def test_nothing_is_fetched_unasked(graph, tmp_path, serve):
+    calls = []
+    url = serve(lambda request: calls.append(request.path) or (500, {}, b""))
+    (remote := tmp_path / "a.jsonld").write_text(json.dumps({"@context": url, "@id": "a:a"}))
+    assert "never fetches" in run("query", remote, NAMES).stderr
+    for keyword in (
+        "SERVICE ",
+        "service",
+        "SERVICE SILENT ",
+        "SERVIC\\u0045 ",
+        "?a ?b 1.SERVICE#\n",
+    ):
+        assert run("query", graph, f"ASK {{ {keyword}<{url}> {{ ?s ?p ?o }} }}").exit_code == 1
+    assert not img2kg.query(graph, f"ASK FROM <{url}> {{ ?s ?p ?o }}")
+    assert img2kg.query(graph, 'ASK { BIND("SERVICE <a:a> {}" AS ?service) }')
+    assert not calls
+    run("query", graph, f"ASK {{ SERVICE <{url}> {{ ?s ?p ?o }} }}", "--allow-service")
+    assert calls
+
+
+def test_an_index_is_reused_until_its_file_changes(tmp_path, monkeypatch, cache_folder):
+    monkeypatch.setattr(graphfile, "INDEX_FROM_BYTES", 0)
+    img2kg.write(SCENES, path := tmp_path / "graph.ttl")
+    assert len(img2kg.query(path, NAMES).rows) == 6
+    with monkeypatch.context() as patch:
+        patch.delattr(graphfile, "_loaded")
+        assert img2kg.find(path, "dog").total == 3
+    (index,) = (cache_folder / "graphs").glob("*-*")
+    (index / "CURRENT").write_text("damaged")
+    assert len(img2kg.query(path, NAMES).rows) == 6
+    img2kg.write(SCENES[:2], path)
+    assert len(img2kg.query(path, NAMES).rows) == 2
+    assert not index.exists()
+
+
+def test_graph_commands_never_import_torch(graph, oxigraph):
+    commands = [["query", graph, "ASK {}"], ["find", graph, "dog"]]
+    commands.append(["push", graph, f"{oxigraph}/update", "--dry-run"])
+    script = (
+        "import json, sys; from img2kg.cli import main\n"
+        "for command in json.loads(sys.argv[1]): main(command, standalone_mode=False)\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, json.dumps(commands, default=str)], check=True)
