@@ -50,14 +50,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     the price is that the disk holds them twice for a moment.
     """
     target = Path(os.path.realpath(path))
-    try:
-        if os.path.lexists(target) and not target.is_file():
-            raise Img2kgError(f"cannot write {path}: it is not a regular file")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise Img2kgError(f"cannot write {path}: it is read-only")
-        stream = tempfile.TemporaryFile(dir=target.parent)  # noqa: SIM115
-    except OSError as error:
-        raise Img2kgError(f"cannot write {path}: {error.strerror}") from error
+    stream = _scratch(path)
     try:
         with stream:
             yield stream
@@ -66,6 +59,23 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
             raise Img2kgError(f"cannot write {path}: {error.strerror}") from error
         raise
+
+
+def check_writable(path: StrPath) -> None:
+    """Fail now, before long work, if `replacing` would."""
+    _scratch(path).close()
+
+
+def _scratch(path: StrPath) -> BinaryIO:
+    target = Path(os.path.realpath(path))
+    try:
+        if os.path.lexists(target) and not target.is_file():
+            raise Img2kgError(f"cannot write {path}: it is not a regular file")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise Img2kgError(f"cannot write {path}: it is read-only")
+        return tempfile.TemporaryFile(dir=target.parent)
+    except OSError as error:
+        raise Img2kgError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _publish(stream: BinaryIO, target: Path) -> None:

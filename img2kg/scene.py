@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,6 +99,31 @@ class Scene:
                     f"there are {len(self.objects)}, counted from 0"
                 )
             _check_score(score)
+
+    def above(self, floor: float, thresholds: Mapping[str, float] | None = None) -> "Scene":
+        """What scores at least `floor` or, for the predicates in `thresholds`, at least that."""
+        sure = [n for n, o in enumerate(self.objects) if o.score is None or o.score >= floor]
+        place, least = {old: new for new, old in enumerate(sure)}, thresholds or {}
+
+        def kept(facts: tuple[Relation, ...]) -> tuple[Relation, ...]:
+            return tuple(
+                Relation(place[s], p, place[o], score)
+                for s, p, o, score in facts
+                if s in place and o in place and (score is None or score >= least.get(p, floor))
+            )
+
+        return replace(
+            self,
+            objects=tuple(self.objects[n] for n in sure),
+            relations=kept(self.relations),
+            false_relations=kept(self.false_relations),
+        )
+
+    def _repr_png_(self) -> bytes:
+        """In a notebook, a scene shows as its annotated picture."""
+        from img2kg.diagnostics.scene_figure import scene_png
+
+        return scene_png(self if self.image and self.image.is_file() else replace(self, image=None))
 
 
 def _check_score(score: float | None) -> None:

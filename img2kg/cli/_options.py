@@ -18,6 +18,25 @@ device = click.option(
     help="Where the models run. auto takes a CUDA GPU if there is one.",
 )
 
+seed = click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
+
+
+def model_output(kind: str) -> Callable[[Command], Command]:
+    def named(_: click.Context, __: click.Parameter, path: Path) -> Path:
+        if path.suffix != ".safetensors":
+            raise click.BadParameter(f"{path} must end in .safetensors")
+        return path
+
+    return click.option(
+        "-o",
+        "--output",
+        type=click.Path(dir_okay=False, path_type=Path),
+        default=f"{kind}.safetensors",
+        show_default=True,
+        callback=named,
+        help="The model file. Its learning curve goes beside it, as NAME.curve.png.",
+    )
+
 
 def models(command: Command) -> Command:
     """The options that fill `Settings`, under the names of its fields."""

@@ -50,6 +50,12 @@ SOME_SKIPPED = 3
     help="Keep the objects and relations that score at least P, in place of each relation's "
     "own threshold.",
 )
+@click.option(
+    "--ontology",
+    type=_options.INPUT_FILE,
+    multiple=True,
+    help="An RDF file with your own classes, relations and axioms. May be repeated.",
+)
 @click.option("--gps", is_flag=True, help="Record where each photo was taken.")
 @click.option("--base", metavar="IRI", help="What the IRIs of photos and objects begin with.")
 @click.option("--no-cache", is_flag=True, help="Neither use earlier results nor keep these.")
@@ -60,6 +66,7 @@ def extract(
     paths: tuple[Path, ...],
     output: Path | None,
     base: str | None,
+    ontology: tuple[Path, ...],
     no_cache: bool,
     push: str | None,
     **options: Any,
@@ -69,6 +76,7 @@ def extract(
     Results are cached, so the same command resumes a run that was stopped. A photo that cannot
     be read is named and skipped, and the exit status is then 3.
     """
+    from img2kg.knowledge.extension import load_ontology
     from img2kg.knowledge.output import write
     from img2kg.pipeline.extractor import Extractor
     from img2kg.pipeline.inputs import check_output
@@ -80,13 +88,14 @@ def extract(
         raise click.UsageError("Name some photos or folders, or give --boxes.")
     if output:
         files = (chosen[name] for name in ("boxes", "detector", "relations"))
-        check_output(output, [*paths, *filter(None, files)])
+        check_output(output, [*paths, *ontology, *filter(None, files)])
+    extended = load_ontology(*ontology)
     deliver = _delivery(output, push, options)
     extractor = Extractor(cache=not no_cache, progress=True, **chosen)
     click.echo(extractor.plan.summary, err=True)
     with _destination(output) as path:
         with _messages(), closing(extractor.extract(paths)) as scenes:
-            write(scenes, path, base=base)
+            write(scenes, path, base=base, ontology=extended)
         click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
         deliver(path)
     if scenes.report.skipped:

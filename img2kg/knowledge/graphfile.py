@@ -5,8 +5,9 @@ import os
 import shutil
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import pyoxigraph as ox
 
@@ -43,11 +44,15 @@ class GraphFile:
         # Left as None, the dataset is the query's to choose with FROM.
         self._graphs = [ox.DefaultGraph(), *named] if named else None
 
-    def query(self, query: str) -> Answer:
+    def query(
+        self, query: str, dataset: Mapping[str, list[str]] | None = None, most: int | None = None
+    ) -> Answer:
+        """At most `most` rows. `dataset` may name the `default_graph` and the `named_graphs`."""
+        graphs: dict[str, Any] = {"default_graph": self._graphs}
+        if dataset and any(dataset.values()):
+            graphs = {key: [checked_iri(i, "graph") for i in iris] for key, iris in dataset.items()}
         try:
-            return Answer.of(
-                self._store.query(query, prefixes=PREFIXES, default_graph=self._graphs)
-            )
+            return Answer.of(self._store.query(query, prefixes=PREFIXES, **graphs), most)
         except SyntaxError as error:
             raise syntax_error(query, error) from error
         except (OSError, RuntimeError) as error:
@@ -99,7 +104,7 @@ def _make_room(folder: Path, owner: str, wanted: Path) -> None:
     """Remove the file's outdated indexes, the least recently used, and those of killed builds."""
     entries = sorted(folder.iterdir(), key=lambda entry: -entry.stat().st_mtime)
     drafts = [entry for entry in entries if entry.name.startswith(".")]
-    others = [entry for entry in entries if not entry.name.startswith((".", owner))]
+    others = [e for e in entries if e.is_dir() and not e.name.startswith((".", owner))]
     kept = [wanted, *others[: INDEXES_KEPT - 1]]
     kept += [draft for draft in drafts if time.time() - draft.stat().st_mtime < _DAY]
     for entry in entries:

@@ -10,7 +10,9 @@ from img2kg.files import CACHE_TAG, cache_root
 PARTS = {
     "results": "what extract found in each photo",
     "models": "models prepared for this machine",
-    "features": "VGG16 features of training photos",
+    "graphs": "indexes of large graph files",
+    "features": "what frozen networks saw in labelled photos",
+    "training": "checkpoints of interrupted training",
 }
 
 

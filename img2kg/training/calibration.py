@@ -10,17 +10,17 @@ from img2kg.errors import Img2kgError
 from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.training import trials
+from img2kg.training.box_scores import fitted_threshold
 from img2kg.training.judgements import Judge
-from img2kg.training.metrics import Triple, match
+from img2kg.training.metrics import lowest_threshold
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Trials
-from img2kg.vision.detection import distinct
 from img2kg.vision.text import plain
 
-PRECISION = 0.87  # that the default thresholds reach on `val`
+# What the default thresholds aim at on `val`. With detected boxes, a loose box counts as a mistake.
+PRECISION, DETECTED_PRECISION = 0.9, 0.8
 USEFUL = 0.75  # a relation with less precision than this is left out
-OBJECT_PRECISION = 0.8
-_LEAST_HITS = 10
+_LEAST_HITS = 5
 _LEAST_DETECTED = 50
 
 
@@ -53,10 +53,12 @@ def calibrate(
         source, judge = labelled[number]
         columns = [column for column, chosen in enumerate(authorities) if chosen == number]
         pooled = np.concatenate([evidence[column] for column in columns])
-        photos = [(s, predictor.detected(s)) for s in _photos(source, "val")] if judge.whole else []
+        photos = predictor.detect_all(_detectable(predictor, source) if judge.whole else [])
         detected = trials.end_to_end(predictor, judge, photos)
         detected = detected[np.isin(detected["relation"], columns) & (detected["confidence"] > 0)]
+        wanted = PRECISION
         if detected["true"].sum() >= _LEAST_DETECTED:
+            wanted = DETECTED_PRECISION
             scale, shift = platt(detected)
             pooled = _rescaled(detected, scale, shift)
             for column in columns:
@@ -65,7 +67,8 @@ def calibrate(
                     shifts[column] * scale + shift,
                 )
                 evidence[column] = _rescaled(evidence[column], scale, shift)
-        threshold = max(0.5, lowest_threshold(pooled["confidence"], pooled["true"], PRECISION))
+        # Calibrated confidences are steadier evidence of precision than a few verdicts are.
+        threshold = lowest_threshold(pooled["confidence"], pooled["confidence"], wanted)
         for column in columns:
             rows = evidence[column]
             asserted = rows["true"][rows["confidence"] >= threshold]
@@ -80,36 +83,13 @@ def calibrate(
 
 
 def object_threshold(predictor: ModelPredictor, sources: Sequence[Source], split: str) -> float:
-    """The lowest score at which the detector's objects reach OBJECT_PRECISION.
-
-    Every object of the detector's classes must be labelled in these photos.
-    """
-    scores, right = [], []
-    for scene in (scene for source in sources for scene in _photos(source, split, held_out=True)):
-        frame = predictor.detected(scene)
-        size = frame.width or 0, frame.height or 0
-        found = distinct(
-            predictor.detections(scene), predictor.analyser.detector.labels, size, 0.05
-        )
-        ours, theirs = (
-            [Triple((plain(o.label), "", ""), o.box, o.box) for o in objects]
-            for objects in (found, scene.objects)
-        )
-        scores += [thing.score or 0 for thing in found]
-        right += [taken >= 0 for taken in match(ours, theirs)]
-    if not scores:
+    """The detector's threshold. Every object of its classes must be labelled in these photos."""
+    photos = [scene for source in sources for scene in _photos(source, split, held_out=True)]
+    found = [scene for _, scene in predictor.detect_all(photos, threshold=0.5)]
+    if not any(scene.objects for scene in found):
         paths = ", ".join(str(source.path) for source in sources)
         raise Img2kgError(f"{paths}: no `{split}` row has a photo in which anything is detected")
-    return lowest_threshold(np.array(scores), np.array(right), OBJECT_PRECISION)
-
-
-def lowest_threshold(scores: Trials, true: Trials, precision: float) -> float:
-    """The lowest of 0.01, 0.02, ... at which this precision is reached, or 1 if there is none."""
-    for threshold in (step / 100 for step in range(1, 100)):
-        asserted = true[scores >= threshold]
-        if len(asserted) and asserted.mean() >= precision:
-            return threshold
-    return 1.0
+    return fitted_threshold(photos, found)
 
 
 def platt(rows: Trials) -> tuple[float, float]:
@@ -136,6 +116,11 @@ def _rescaled(rows: Trials, scale: float, shift: float) -> Trials:
     rows = rows.copy()
     rows["confidence"] = (logits * scale + shift).sigmoid().numpy()
     return rows
+
+
+def _detectable(predictor: ModelPredictor, source: Source) -> list[Scene]:
+    known = set(predictor.analyser.detector.labels.values())
+    return [s for s in _photos(source, "val") if all(plain(o.label) in known for o in s.objects)]
 
 
 def _photos(source: Source, split: str, held_out: bool = False) -> list[Scene]:

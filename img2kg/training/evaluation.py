@@ -64,8 +64,7 @@ def evaluate(
         known = [name for name in ("train", "val") if name != split]
         trained_on = (scene for scene in source.scenes(*known) if scene.split)
         counted = baseline.Frequency(model.names, judge, trained_on)
-        pictured = [scene for scene in scenes if scene.image]
-        photos = [(s, predictor.detected(s)) for s in track(pictured, "Detecting", "photos")]
+        photos = predictor.detect_all([scene for scene in scenes if scene.image])
         both: tuple[Predictor, Predictor] = predictor, counted
         name = source.name
 

@@ -1,15 +1,21 @@
 """What frozen networks say of a picture, computed once and kept on disk."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from img2kg.files import cache_dir, replacing
-from img2kg.vision.pixels import normalise
-from img2kg.vision.vgg import Vgg16, roi_pool
+from img2kg.vision.backbones import CONVOLUTIONS, FC, on_first_use, runtime_for
+from img2kg.vision.device import choose_precision
+from img2kg.vision.vgg import roi_pool
+
+A, B = TypeVar("A"), TypeVar("B")
 
 
 def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
@@ -24,24 +30,31 @@ def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
     return torch.from_numpy(np.load(path))
 
 
-def cached_map(vgg: Vgg16, pixels: Tensor) -> Tensor:
-    """conv5_3 of uint8 pixels [3, H, W], rounded to fp16, as fp32 [512, H/16, W/16]."""
-    device = next(vgg.parameters()).device
-
-    def compute() -> Tensor:
-        batch = normalise(pixels.to(device))[None].contiguous(memory_format=torch.channels_last)
-        maps: Tensor = vgg.convolutions(batch)
-        return maps[0].half()
-
-    return cached(compute, pixels).to(device).float()
+def in_threads(work: Callable[[A], B], items: Iterable[A], workers: int) -> Iterator[B]:
+    """`map`, with only a few items in memory."""
+    remaining = iter(items)
+    with ThreadPoolExecutor(workers) as pool:
+        while batch := list(islice(remaining, 16 * workers)):
+            yield from pool.map(work, batch)
 
 
-def cached_regions(vgg: Vgg16, pixels: Tensor, boxes: Tensor) -> Tensor:
-    """FC-7 in fp16, [N, 4096], of boxes [N, 4] that are given as fractions of the picture."""
+class Features:
+    """VGG16 at the precision that `extract` uses. Call it from `workers` threads at once."""
 
-    def compute() -> Tensor:
-        distinct, rows = boxes.unique(dim=0, return_inverse=True)
-        fc7: Tensor = vgg.describe(roi_pool(cached_map(vgg, pixels), distinct))
-        return fc7.cpu()[rows].half()
+    def __init__(self, device: str, exact: bool = False) -> None:
+        self._precision = choose_precision(device, exact)
+        runtime = runtime_for(device, self._precision)
+        self.workers = runtime.workers
+        self._convolutions = on_first_use(runtime, CONVOLUTIONS)
+        self._describe = on_first_use(runtime, FC)
 
-    return cached(compute, "regions", pixels, boxes)
+    def __call__(self, pixels: Tensor, boxes: Tensor) -> Tensor:
+        """FC-7 in fp16, [N, 4096], of uint8 pixels [3, H, W] and boxes [N, 4] in fractions."""
+
+        def compute() -> Tensor:
+            distinct, rows = boxes.unique(dim=0, return_inverse=True)
+            feature_map = self._convolutions(pixels[None])[0].float()
+            fc7: Tensor = self._describe(roi_pool(feature_map, distinct))
+            return fc7.cpu()[rows].half()
+
+        return cached(compute, self._precision, pixels, boxes)

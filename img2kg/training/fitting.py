@@ -1,17 +1,23 @@
 """One seeded, resumable training loop that keeps the best epoch."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from filelock import FileLock
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import ConstantLR, OneCycleLR
 
-from img2kg.files import replacing
+from img2kg import __version__
+from img2kg.files import cache_dir, replacing
 from img2kg.progress import track
 
 
@@ -26,12 +32,13 @@ class Epoch(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """AdamW under a one-cycle learning rate."""
+    """AdamW, under a one-cycle learning rate or a `steady` one."""
 
     epochs: int
     batch: int
     rate: float
     decay: float
+    steady: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,11 @@ class Run:
     seed: int
     device: str
     report: Callable[[Epoch], None]
+    _points: list[Epoch] = field(default_factory=list)
+
+    def curve(self) -> list[dict[str, Any]]:
+        """The epochs of the finished stages, as JSON."""
+        return [point._asdict() for point in self._points if point.number]
 
     def fit(
         self,
@@ -58,9 +70,13 @@ class Run:
         last whole epoch, and ends with the weights of an unbroken one.
         """
         steps = -(-count // schedule.batch)
-        optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.decay, fused=True)
-        rates = torch.optim.lr_scheduler.OneCycleLR(
-            optimiser, schedule.rate, total_steps=schedule.epochs * steps + 10, pct_start=0.15
+        optimiser = torch.optim.AdamW(
+            model.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True
+        )
+        rates = (
+            ConstantLR(optimiser, 1)
+            if schedule.steady
+            else OneCycleLR(optimiser, schedule.rate, schedule.epochs * steps + 10, pct_start=0.15)
         )
         parts: dict[str, Any] = {"model": model, "optimiser": optimiser, "rates": rates}
         checkpoint = self.folder / f"{stage}.pt"
@@ -98,3 +114,25 @@ class Run:
             self.report(point)
         model.load_state_dict(best)
         model.eval()
+        self._points.extend(curve)
+
+
+@contextmanager
+def resumable(
+    data: Iterable[Path], settings: object, seed: int, device: str, report: Callable[[Epoch], None]
+) -> Iterator[Run]:
+    """A run that keeps its checkpoints until the block ends well.
+
+    They are found again by the same files, unchanged, and the same settings.
+    """
+    files = [
+        (file.resolve(), file.stat().st_size, file.stat().st_mtime_ns)
+        for path in data
+        for file in (sorted(path.glob("*.json*")) or [path])
+    ]
+    identity = ascii((__version__, files, settings, device)).encode()
+    folder = cache_dir("training") / hashlib.sha256(identity).hexdigest()[:16]
+    with FileLock(folder.with_suffix(".lock")):
+        folder.mkdir(exist_ok=True)
+        yield Run(folder, seed, device, report)
+        shutil.rmtree(folder)

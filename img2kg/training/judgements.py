@@ -3,10 +3,11 @@
 import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from importlib.resources import files
 
+from img2kg.knowledge.ontology import builtin
 from img2kg.scene import RelationRules, Scene
 from img2kg.training.sources import Negatives, Source
 from img2kg.vision.decoding import BY_BOXES, Fact
@@ -20,17 +21,23 @@ MOST_RELATIONS = 200
 class Vocabulary:
     """How predicates map to relations, and the axioms between those.
 
-    With `as_spelled`, each predicate is a relation of its own and no axiom holds.
+    With `as_spelled`, each predicate is a relation of its own and no axiom holds. With `open`,
+    so is each that has no known meaning.
     """
 
     rules: RelationRules = field(default_factory=RelationRules)
     as_spelled: bool = False
+    open: bool = False
 
     def meanings(self, predicate: str, truth: bool = True) -> tuple[str, ...]:
         """The relations that a true predicate affirms or, with `truth` false, denies."""
         if self.as_spelled:
             return (predicate.strip(),) if truth else ()
-        return _meanings(predicate, truth)
+        known = _meanings(predicate, truth)
+        if self.open and truth and not known:
+            term = builtin().relation_for(predicate)
+            return (term.name if term else plain(predicate),)
+        return known
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,7 @@ class Judge:
         only: Collection[str] = (),
     ) -> "Judge":
         """A source speaks only of relations that it names in `scenes`, and that are in `only`."""
+        vocabulary = replace(vocabulary, open=not source.public)
         named: Counter[str] = Counter()
         denies = False
         for scene in scenes:

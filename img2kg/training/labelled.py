@@ -10,8 +10,8 @@ from PIL import Image
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.scenefile import read_scenes
+from img2kg.training.sources import SPLITS
 
-SPLITS = ("train", "val", "test")
 SCENE_FILE = "scenes.jsonl"  # its name in the folder that `synth` writes
 MOST_RELATIONS = 1000
 _TABLES = (".csv", ".tsv")

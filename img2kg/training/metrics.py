@@ -1,7 +1,7 @@
 """Scores of predictions against labels."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -50,6 +50,15 @@ def average_precision(scores: ArrayLike, truth: ArrayLike) -> float:
     hits = np.asarray(truth)[np.argsort(-np.asarray(scores), kind="stable")]
     precision = hits.cumsum() / np.arange(1, len(hits) + 1)
     return float(precision[hits].mean()) if hits.any() else 0.0
+
+
+def lowest_threshold(scores: NDArray[Any], true: NDArray[Any], precision: float) -> float:
+    """The lowest of 0.5, 0.51, ... at which this precision is reached, or 1 if there is none."""
+    for threshold in (step / 100 for step in range(50, 100)):
+        asserted = true[scores >= threshold]
+        if len(asserted) and asserted.mean() >= precision:
+            return threshold
+    return 1.0
 
 
 def calibration_error(confidence: ArrayLike, truth: ArrayLike, bins: int = 5) -> float:

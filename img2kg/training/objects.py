@@ -13,16 +13,16 @@ from torch.nn import functional as F
 from img2kg.files import StrPath
 from img2kg.photos.decode import open_photo
 from img2kg.progress import track
-from img2kg.training.calibration import lowest_threshold
-from img2kg.training.features import cached_regions
+from img2kg.training.features import Features
 from img2kg.training.fitting import Run, Schedule
+from img2kg.training.metrics import lowest_threshold
 from img2kg.training.sources import Source, find_sources
 from img2kg.vision import geometry, modelfile
 from img2kg.vision.classifier import ObjectClassifier
 from img2kg.vision.coco import CLASSES
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.settings import OBJECT_CLASSIFIER
-from img2kg.vision.vgg import SIDE, Vgg16
+from img2kg.vision.vgg import SIDE
 
 PRECISION = 0.92  # of the labels that are given, on `val`
 _LABELS = list(CLASSES.values())
@@ -30,7 +30,7 @@ _LABELS = list(CLASSES.values())
 
 def train_classifier(sources: Sequence[Source], output: StrPath) -> dict[str, float]:
     """Learn COCO's classes from the `train` rows with a photo, and return the figures on `val`."""
-    vgg = Vgg16.pretrained()
+    vgg = Features("cpu")
     (fc7, classes), (val_fc7, val_classes) = (_boxes(vgg, sources, s) for s in ("train", "val"))
     torch.manual_seed(0)
     model = ObjectClassifier({"labels": _LABELS})
@@ -56,7 +56,7 @@ def train_classifier(sources: Sequence[Source], output: StrPath) -> dict[str, fl
     }
 
 
-def _boxes(vgg: Vgg16, sources: Sequence[Source], split: str) -> tuple[Tensor, Tensor]:
+def _boxes(vgg: Features, sources: Sequence[Source], split: str) -> tuple[Tensor, Tensor]:
     """FC-7 and the class of each box that has a COCO label."""
     fc7, classes = [], []
     scenes = [scene for source in sources for scene in source.scenes(split) if scene.image]
@@ -64,7 +64,7 @@ def _boxes(vgg: Vgg16, sources: Sequence[Source], split: str) -> tuple[Tensor, T
         known = [n for n, thing in enumerate(scene.objects) if thing.label in _LABELS]
         if scene.image and known:
             pixels = to_pixels(open_photo(scene.image), (SIDE, SIDE))
-            fc7.append(cached_regions(vgg, pixels, geometry.unit_boxes(scene)[0][known]))
+            fc7.append(vgg(pixels, geometry.unit_boxes(scene)[0][known]))
             classes += [_LABELS.index(scene.objects[n].label) for n in known]
     return torch.cat(fc7), torch.tensor(classes)
 

@@ -16,7 +16,7 @@ from img2kg.vision import geometry
 from img2kg.vision.network import WIDTH, PairNetwork, Pairs
 
 Loss = Literal["sigmoid", "margin"]
-_JITTER = 0.04  # of a box's side: about what a detector gets wrong
+JITTER = 0.04  # of a box's side: about what a detector gets wrong
 _TEXT_NOISE = 0.02
 _MOST_VALIDATED = 200_000
 
@@ -103,7 +103,7 @@ def mean_precision(logits: Tensor, rows: Rows) -> float:
 
 def _disturbed(pairs: Pairs, mirror: bool) -> Pairs:
     boxes = pairs.boxes
-    strength = 2 * _JITTER * torch.rand_like(boxes[:, :1, :1])
+    strength = 2 * JITTER * torch.rand_like(boxes[:, :1, :1])
     boxes = boxes + strength * torch.randn_like(boxes) * geometry.size(boxes).repeat(1, 1, 2)
     if mirror:
         boxes = geometry.mirrored(boxes).where(torch.rand_like(strength) < 0.5, boxes)

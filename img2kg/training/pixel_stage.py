@@ -1,24 +1,25 @@
 """Training the visual branch and the deictic MLP, on the rows that have a picture."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional as F
 
-from img2kg.training.features import cached, cached_map
+from img2kg.training.features import Features, in_threads
 from img2kg.training.fitting import Run, Schedule
-from img2kg.training.pair_stage import PairStage, masked_loss
+from img2kg.training.pair_stage import JITTER, PairStage, masked_loss
 from img2kg.training.pairs import UNKNOWN, Rows, column, spill
-from img2kg.vision.network import WIDTH, standardise
+from img2kg.vision import geometry
+from img2kg.vision.network import WIDTH, VisualBranch, standardise
 from img2kg.vision.pixels import to_pixels
-from img2kg.vision.relations import DEICTIC, RelationModel, pair_features
-from img2kg.vision.vgg import FC7_WIDTH, Vgg16
+from img2kg.vision.relations import DEICTIC, RelationModel
+from img2kg.vision.vgg import FC7_WIDTH, SIDE
 
 _MOST_VALIDATED = 5000
 _WEIGHTS = [step / 20 for step in range(21)]
@@ -32,12 +33,12 @@ class Seen(NamedTuple):
     @classmethod
     def of(
         cls,
-        pictured: Iterable[tuple[Image.Image, int, Rows]],
-        vgg: Vgg16,
+        pictured: Iterable[tuple[Image.Image, Rows]],
+        features: Features,
         stage: PairStage,
         path: Path,
     ) -> Self:
-        """Each item is a picture, the side at which VGG16 reads it, and its rows."""
+        """Each item is a picture and its rows."""
         relations = (stage.habits.shape[1],)
         dtype = np.dtype(
             [
@@ -49,35 +50,46 @@ class Seen(NamedTuple):
         )
 
         @torch.no_grad()
-        def chunks() -> Iterator[Rows]:
-            for image, side, rows in pictured:
-                rows = rows[(rows["truth"] != UNKNOWN).any(1)]
-                if len(rows):
-                    logits, _, fused = stage(rows)
-                    chunk = np.zeros(len(rows), dtype)
-                    chunk["fc7"] = _features(vgg, to_pixels(image, (side, side)), rows).numpy()
-                    chunk["fused"], chunk["logits"] = fused.cpu().numpy(), logits.cpu().numpy()
-                    chunk["truth"] = rows["truth"]
-                    yield chunk
+        def chunk_of(item: tuple[Image.Image, Rows]) -> Rows:
+            image, rows = item
+            rows = rows[(rows["truth"] != UNKNOWN).any(1)]
+            chunk = np.zeros(len(rows), dtype)
+            if len(rows):
+                regions = geometry.regions(column(rows, "boxes", "cpu")).flatten(0, 1)
+                fc7 = features(to_pixels(image, (SIDE, SIDE)), regions)
+                logits, _, fused = stage(rows)
+                chunk["fc7"], chunk["truth"] = fc7.unflatten(0, (-1, 3)).numpy(), rows["truth"]
+                chunk["fused"], chunk["logits"] = fused.cpu().numpy(), logits.cpu().numpy()
+            return chunk
 
-        return cls(spill(chunks(), dtype, path))
+        return cls(spill(in_threads(chunk_of, pictured, features.workers), dtype, path))
 
     def sample(self) -> Rows:
         return self.rows[:: 1 + len(self.rows) // _MOST_VALIDATED]
 
 
-def fit_visual(run: Run, model: RelationModel, train: Seen, val: Seen) -> None:
+def mirrored(image: Image.Image, rows: Rows) -> tuple[Image.Image, Rows]:
+    """A second view of a picture: flipped, and with its boxes as loose as a detector's."""
+    rows = rows.copy()
+    boxes = column(rows, "boxes", "cpu")
+    _, first, places = np.unique(rows["objects"], return_index=True, return_inverse=True)
+    noise = np.random.default_rng(len(rows)).normal(0, JITTER, (len(first), 4))  # one an object
+    boxes += torch.from_numpy(noise[places]) * geometry.size(boxes).repeat(1, 1, 2)
+    rows["boxes"] = geometry.mirrored(boxes.clamp(0, 1)).numpy()
+    return ImageOps.mirror(image), rows
+
+
+def fit_visual(run: Run, visual: VisualBranch, train: Seen, val: Seen) -> None:
     """Learn what pixels add to the pair network's logits. The score is minus the loss on `val`."""
-    assert model.visual is not None
 
     def loss_of(rows: Rows) -> Tensor:
         truth = column(rows, "truth", run.device)
-        return masked_loss(_with_pixels(model, rows, run.device), truth).mean()
+        return masked_loss(_with_pixels(visual, rows, run.device), truth).mean()
 
     run.fit(
         "pixels",
-        model.visual,
-        Schedule(epochs=6, batch=64, rate=3e-4, decay=1.0),
+        visual,
+        Schedule(epochs=4, batch=64, rate=2e-4, decay=1.0),
         len(train.rows),
         lambda batch: loss_of(train.rows[batch]),
         lambda: -loss_of(val.sample()).item(),
@@ -86,8 +98,9 @@ def fit_visual(run: Run, model: RelationModel, train: Seen, val: Seen) -> None:
 
 def fit_deictic(run: Run, model: RelationModel, train: list[Seen], val: Seen) -> float:
     """Train the MLP on the pairs with a deictic label, and return its weight beside geometry."""
-    mlp, columns = model.mlp, [model.columns[name] for name in DEICTIC]
-    assert mlp is not None
+    mlp, visual = model.mlp, model.heads[0].visual
+    assert mlp is not None and visual is not None
+    columns = [model.columns[name] for name in DEICTIC]
     places = [
         (part, row)
         for part, seen in enumerate(train)
@@ -110,23 +123,12 @@ def fit_deictic(run: Run, model: RelationModel, train: list[Seen], val: Seen) ->
         "deictic", mlp, Schedule(8, batch=64, rate=2e-4, decay=1.0), len(places), loss_of, score
     )
     with torch.no_grad():
-        logits = _with_pixels(model, judged, run.device)[:, columns]
+        logits = _with_pixels(visual, judged, run.device)[:, columns]
         votes = model.deictic_votes(column(judged, "fc7", run.device))
         votes = votes - votes.mean(1, keepdim=True)
         return min(_WEIGHTS, key=lambda w: masked_loss(logits + w * votes, truth).sum().item())
 
 
-def _with_pixels(model: RelationModel, rows: Rows, device: str) -> Tensor:
-    assert model.visual is not None
-    added: Tensor = model.visual(column(rows, "fc7", device), column(rows, "fused", device).float())
+def _with_pixels(visual: VisualBranch, rows: Rows, device: str) -> Tensor:
+    added: Tensor = visual(column(rows, "fc7", device), column(rows, "fused", device).float())
     return column(rows, "logits", device) + added
-
-
-def _features(vgg: Vgg16, pixels: Tensor, rows: Rows) -> Tensor:
-    boxes = torch.from_numpy(rows["boxes"].copy()).flatten(0, 1)
-    ends = torch.arange(len(boxes)).view(-1, 2)
-    return cached(
-        lambda: pair_features(vgg.describe, cached_map(vgg, pixels), boxes, ends).half(),
-        pixels,
-        boxes,
-    )

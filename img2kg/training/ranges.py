@@ -1,10 +1,11 @@
-"""Measuring the int8 ranges that ship with the package: `python -m img2kg.training.ranges DATA`."""
+"""Measuring int8 ranges. `python -m img2kg.training.ranges DATA` renews the shipped ones."""
 
 import json
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import torch
@@ -15,51 +16,63 @@ from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.training.sources import find_sources
 from img2kg.vision import geometry
-from img2kg.vision.backbones import NETWORKS
+from img2kg.vision.backbones import CONVOLUTIONS, DETR, FC
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.settings import INT8_RANGES, input_size
 from img2kg.vision.vgg import SIDE, roi_pool
+
+Ranges = dict[str, dict[str, list[float]]]
 
 PHOTOS = 32
 # The modules whose input is quantised. A residual block's serves its shortcut too.
 QUANTISED = {
     "detr": r"body\.backbone\.(conv1|pool|layer\d\.\d(\.conv[23])?|layer\d\.0\.shortcut)"
-    r"|body\.(input_projection|encoder\.\d\.fc\d|..coder\.\d\.\w+_attn\.\w+_proj)",
+    r"|body\.(input_projection|encoder\.\d\.fc\d)",
     "convolutions": r"body\.(0|2|4|7|9|12|14|16|19|21|23|26|28)",
     "fc": r"fc[67]",
 }
 
 
+@contextmanager
+def measuring(
+    networks: Mapping[str, nn.Module], wanted: Callable[[str, str, nn.Module], object]
+) -> Iterator[Ranges]:
+    """Watch the modules for which `wanted(network, place, module)` holds, as the block runs them.
+
+    When it ends, the result has the mean over the calls of each input's least and greatest value.
+    """
+    seen: defaultdict[tuple[str, str], list[Tensor]] = defaultdict(list)
+
+    def record(key: tuple[str, str], _: nn.Module, inputs: tuple[Tensor]) -> None:
+        if inputs[0].numel():
+            seen[key].append(torch.stack([inputs[0].min().clamp(max=0), inputs[0].max()]))
+
+    ranges: Ranges = {name: {} for name in networks}
+    with ExitStack() as hooks:
+        for name, network in networks.items():
+            for at, part in network.named_modules():
+                if wanted(name, at, part):
+                    hooks.enter_context(part.register_forward_pre_hook(partial(record, (name, at))))
+        yield ranges
+    for (name, at), extremes in seen.items():
+        ranges[name][at] = torch.stack(extremes).double().mean(0).round(decimals=4).tolist()
+
+
 @torch.no_grad()
-def measure_ranges(scenes: Sequence[Scene]) -> dict[str, dict[str, list[float]]]:
-    """For each quantised input, the mean over the photos of its least and greatest value."""
-    networks = {name: build() for name, (build, _, _) in NETWORKS.items()}
-    seen: dict[str, dict[str, list[Tensor]]] = {name: defaultdict(list) for name in networks}
-
-    def record(extremes: list[Tensor], _: nn.Module, inputs: tuple[Tensor]) -> None:
-        extremes.append(torch.stack([inputs[0].min().clamp(max=0), inputs[0].max()]))
-
-    for name, network in networks.items():
-        for at, part in network.named_modules():
-            if re.fullmatch(QUANTISED[name], at):
-                part.register_forward_pre_hook(partial(record, seen[name][at]))
-    for scene in track(scenes, "Measuring", "photos"):
-        assert scene.image
-        image = open_photo(scene.image)
-        networks["detr"](to_pixels(image, input_size(*image.size))[None])
-        maps = networks["convolutions"](to_pixels(image, (SIDE, SIDE))[None])
-        networks["fc"](roi_pool(maps[0], geometry.unit_boxes(scene)[0]))
-    return {
-        name: {
-            at: torch.stack(e).double().mean(0).round(decimals=4).tolist()
-            for at, e in points.items()
-        }
-        for name, points in seen.items()
-    }
+def shipped_ranges(scenes: Sequence[Scene]) -> Ranges:
+    networks = {blueprint.name: blueprint.build() for blueprint in (DETR, CONVOLUTIONS, FC)}
+    with measuring(networks, lambda name, at, _: re.fullmatch(QUANTISED[name], at)) as ranges:
+        for scene in track(scenes, "Measuring", "photos"):
+            assert scene.image
+            image = open_photo(scene.image)
+            networks["detr"](to_pixels(image, input_size(*image.size))[None])
+            maps = networks["convolutions"](to_pixels(image, (SIDE, SIDE))[None])
+            networks["fc"](roi_pool(maps[0], geometry.unit_boxes(scene)[0]))
+    return ranges
 
 
 if __name__ == "__main__":
     rows = (scene for source in find_sources(sys.argv[1:]) for scene in source.scenes("train"))
     sharp = [scene for scene in rows if scene.image and (scene.width or 0) >= 480]
-    ranges = measure_ranges(sharp[:: len(sharp) // PHOTOS][:PHOTOS])
+    ranges = shipped_ranges(sharp[:: len(sharp) // PHOTOS][:PHOTOS])
     INT8_RANGES.write_text(json.dumps(ranges, indent=1) + "\n")

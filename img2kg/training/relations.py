@@ -1,29 +1,26 @@
 """Training a relation model, from labelled files to a calibrated model file."""
 
-import hashlib
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
 from PIL import Image
 
-from img2kg import __version__
 from img2kg.errors import Img2kgError
-from img2kg.files import StrPath, cache_dir
+from img2kg.files import StrPath, check_writable
 from img2kg.knowledge.ontology import relation_names, relation_rules
 from img2kg.photos.decode import open_photo
 from img2kg.progress import track
 from img2kg.training import synth
 from img2kg.training.calibration import calibrate
-from img2kg.training.fitting import Epoch, Run
+from img2kg.training.features import Features
+from img2kg.training.fitting import Epoch, Run, resumable
+from img2kg.training.further import joined, started
 from img2kg.training.judgements import Judge, Vocabulary, authority, learnable
 from img2kg.training.pair_stage import Loss, PairStage
 from img2kg.training.pairs import RowMaker, Rows, spill
-from img2kg.training.pixel_stage import Seen, fit_deictic, fit_visual
+from img2kg.training.pixel_stage import Seen, fit_deictic, fit_visual, mirrored
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor
 from img2kg.vision.analyser import Analyser
@@ -36,7 +33,6 @@ from img2kg.vision.text import embed
 from img2kg.vision.vgg import SIDE
 
 _STORED_LABELS = 1000
-_SYNTHETIC_SIDE = 224
 _LEAST_PICTURED = 20  # pairs with a photo, in `train` and in `val`, for pixels to be used
 
 
@@ -44,7 +40,7 @@ _LEAST_PICTURED = 20  # pairs with a photo, in `train` and in `val`, for pixels 
 class Recipe:
     """How to train. With `as_spelled`, predicates aren't mapped onto the ontology."""
 
-    epochs: int = 8
+    epochs: int = 12
     seed: int = 0
     loss: Loss = "sigmoid"
     branches: tuple[str, ...] = BRANCHES
@@ -57,47 +53,46 @@ def train_relations(
     output: StrPath,
     recipe: Recipe = Recipe(),
     *,
+    start: StrPath | None = None,
     cutouts: StrPath | None = None,
     device: str = "auto",
     report: Callable[[Epoch], None] = lambda _: None,
 ) -> dict[str, Any]:
     """Train on the `train` rows, tune on the `val` rows, and return what the file says of itself.
 
+    `start` is a model file to build on. The result has all of its relations unchanged, except
+    those that are learned anew here.
+
     Rows are kept on disk, in the cache. After an interruption, the same call goes on from the
     last whole epoch.
     """
+    check_writable(output)
     device = choose_device(device)
+    base = RelationModel.load(start, relation_rules()) if start else None
+    if base and (recipe.as_spelled or base.about["as_spelled"]):
+        raise Img2kgError("a model with predicates as spelled cannot be combined with another")
     vocabulary = Vocabulary(as_spelled=True) if recipe.as_spelled else Vocabulary(relation_rules())
     labelled = [(s, Judge.of(s, vocabulary, s.scenes("train"))) for s in sources]
     names = learnable(judge for _, judge in labelled)
     if not names:
-        raise Img2kgError(
-            f"{', '.join(str(s.path) for s in sources)}: no `train` row has a known relation"
-            + ("" if recipe.as_spelled else ". For predicates of your own, use --as-spelled")
-        )
-    folder = cache_dir("training") / _fingerprint(sources, recipe, cutouts, device)
-    curve: list[Epoch] = []
-
-    def record(point: Epoch) -> None:
-        curve.append(point)
-        report(point)
-
-    with FileLock(folder.with_suffix(".lock")):
-        folder.mkdir(exist_ok=True)
-        training = _Training(labelled, names, recipe, Run(folder, recipe.seed, device, record))
-        model = training.fit(cutouts)
+        paths = ", ".join(str(source.path) for source in sources)
+        raise Img2kgError(f"{paths}: no `train` row has a relation to learn")
+    settings = [s.negatives for s in sources], recipe, cutouts, base and base.about
+    with resumable([s.path for s in sources], settings, recipe.seed, device, report) as run:
+        training, draft = _Training(labelled, names, recipe, run), run.folder / "draft.safetensors"
+        model = training.fit(cutouts, base)
         model.about["training"] = {
             **asdict(recipe),
+            "relations": names,
             "sources": {source.name: source.negatives for source in sources},
-            "curve": [point._asdict() for point in curve if point.number],
+            "curve": run.curve(),
         }
-        model.save(folder / "draft.safetensors")
-        settings = Settings(relations=folder / "draft.safetensors", device=device)
-        analyser = Analyser(plan(settings), relation_rules())
+        model.save(draft)
+        analyser = Analyser(plan(Settings("detr", draft, device)), relation_rules())
         calibrate(ModelPredictor(analyser), labelled, training.authorities)
-        analyser.relations.save(output)
-        shutil.rmtree(folder)
-    return analyser.relations.about
+        model = joined(base, analyser.relations.cpu()) if base else analyser.relations
+        model.save(output)
+    return model.about
 
 
 class _Training:
@@ -109,10 +104,14 @@ class _Training:
         self.labelled, self.names, self.recipe, self.run = labelled, names, recipe, run
         self.judges = [judge for _, judge in labelled]
         self.authorities = [authority(name, self.judges) for name in names]
+        own = {name for judge in self.judges if judge.vocabulary.open for name in judge.named}
+        self.assertable = set(names) if recipe.as_spelled else relation_names() | own
+        # A user's own predicate may depend on left and right.
+        self.mirror = not recipe.as_spelled and own <= relation_names()
         self.maker = RowMaker(names, recipe.seed)
         self.kept = {label: self.maker.number(label) for label in (*CLASSES.values(), UNNAMED)}
 
-    def fit(self, cutouts: StrPath | None) -> RelationModel:
+    def fit(self, cutouts: StrPath | None, base: RelationModel | None) -> RelationModel:
         recipe, run = self.recipe, self.run
         train, val = self._rows("train"), self._rows("val")
         kit = synth.Kit.load("train", cutouts)
@@ -121,50 +120,52 @@ class _Training:
         text = embed(list(self.maker.labels)).to(run.device)
         torch.manual_seed(recipe.seed)
         network = PairNetwork(len(self.names), recipe.branches)
+        if base:
+            started(network, self.names, base)
         stage = PairStage(network, text, len(self.labelled), len(self.names)).to(run.device)
         weights = [
             3.0 if judge.denies else 1.0 if n in self.authorities else 0.5
             for n, judge in enumerate(self.judges)
         ]
-        stage.fit(run, train, val, weights, recipe.epochs, recipe.loss, not recipe.as_spelled)
+        stage.fit(run, train, val, weights, recipe.epochs, recipe.loss, self.mirror)
         stage.adopt(self.authorities)
 
         model = self._model(stage, pixels=False, deictic=False)
         if "pixels" not in recipe.branches:
             return model
-        vgg = model.vgg
+        features = Features(run.device)
         seen_train, seen_val = (
-            Seen.of(self._pictured(split), vgg, stage, run.folder / f"{split}.seen")
+            Seen.of(self._pictured(split), features, stage, run.folder / f"{split}.seen")
             for split in ("train", "val")
         )
         pictured = min(len(seen_train.rows), len(seen_val.rows)) >= _LEAST_PICTURED
         if not pictured:
             return model
-        deictic = set(DEICTIC) <= set(self.names) and not recipe.as_spelled
+        deictic = set(DEICTIC) <= set(self.names) and not recipe.as_spelled and not base
         if deictic:
             columns = [self.names.index(name) for name in DEICTIC]
             deictic = (seen_val.rows["truth"][:, columns] == 1).sum() >= _LEAST_PICTURED
         model = self._model(stage, pixels=True, deictic=deictic)
-        fit_visual(run, model, seen_train, seen_val)
+        assert model.heads[0].visual
+        fit_visual(run, model.heads[0].visual, seen_train, seen_val)
         if deictic:
-            composed = Seen.of(self._synthetic(kit), vgg, stage, run.folder / "synthetic.seen")
+            composed = Seen.of(self._synthetic(kit), features, stage, run.folder / "synthetic.seen")
             weight = fit_deictic(run, model, [seen_train, composed], seen_val)
             model.about["deictic"] = {"weight": weight}
         return model
 
     def _model(self, stage: PairStage, pixels: bool, deictic: bool) -> RelationModel:
-        assertable = set(self.names) if self.recipe.as_spelled else relation_names()
+        branches = [name for name in self.recipe.branches if pixels or name != "pixels"]
         about = {
-            "relations": self.names,
+            "heads": [{"relations": self.names, "branches": branches}],
             "labels": list(self.kept),
             "as_spelled": self.recipe.as_spelled,
-            "branches": [name for name in self.recipe.branches if pixels or name != "pixels"],
             "deictic": {"weight": 0.0} if deictic else None,
-            "thresholds": {name: 0.5 for name in self.names if name in assertable},
+            "thresholds": {name: 0.5 for name in self.names if name in self.assertable},
         }
         torch.manual_seed(self.recipe.seed)
         model = RelationModel(about, relation_rules()).to(self.run.device).eval()
-        model.pairs, model.text = stage.network, stage.text[list(self.kept.values())]
+        model.heads[0].pairs, model.text = stage.network, stage.text[list(self.kept.values())]
         return model
 
     def _rows(self, split: str) -> Rows:
@@ -179,26 +180,19 @@ class _Training:
             raise Img2kgError(f"{paths}: no row of the `{split}` split has a pair of objects")
         return rows
 
-    def _pictured(self, split: str) -> Iterator[tuple[Image.Image, int, Rows]]:
+    def _pictured(self, split: str) -> Iterator[tuple[Image.Image, Rows]]:
         for number, (source, judge) in enumerate(self.labelled):
             for scene in track(source.scenes(split), f"VGG16 on {source.name} {split}", "rows"):
                 if scene.image:
-                    yield open_photo(scene.image), SIDE, self.maker.rows(scene, judge, number)
+                    view = open_photo(scene.image), self.maker.rows(scene, judge, number)
+                    yield view
+                    if split == "train" and self.mirror:
+                        yield mirrored(*view)
 
-    def _synthetic(self, kit: synth.Kit) -> Iterator[tuple[Image.Image, int, Rows]]:
+    def _synthetic(self, kit: synth.Kit) -> Iterator[tuple[Image.Image, Rows]]:
         judge = Judge(self.judges[0].vocabulary, "none", {}, denies=False)
-        scenes = synth.synthesize(kit, self.recipe.synthetic, _SYNTHETIC_SIDE)
+        scenes = synth.synthesize(kit, self.recipe.synthetic, SIDE)
         for image, scene in track(scenes, "VGG16 on synthetic", "scenes", self.recipe.synthetic):
             rows = self.maker.rows(scene, judge, 0)
             rows["labels"] = 0  # the MLP reads no label
-            yield image, _SYNTHETIC_SIDE, rows
-
-
-def _fingerprint(sources: Sequence[Source], *settings: object) -> str:
-    """The same for the same files, unchanged, and the same settings."""
-    files = [
-        (path.resolve(), path.stat().st_size, path.stat().st_mtime_ns, source.negatives)
-        for source in sources
-        for path in (sorted(source.path.glob("*.json")) or [Path(source.path)])
-    ]
-    return hashlib.sha256(repr((__version__, files, settings)).encode()).hexdigest()[:16]
+            yield image, rows

@@ -2,17 +2,22 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import ijson
 
+from img2kg.cocofile import read_boxes
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.scene import Box, Relation, Scene, SceneObject
 from img2kg.scenefile import read_scenes
+
+T = TypeVar("T")
+SPLITS = ("train", "val", "test")
 
 # Where a relation that is not listed is false: for every pair, for the pairs of a subject that
 # has some label, for the pairs that have some label, or nowhere.
@@ -36,20 +41,30 @@ class Source:
     name: str
     negatives: Negatives
 
+    @property
+    def public(self) -> bool:
+        return self.name in _PUBLIC_SETS
+
     def scenes(self, *splits: str, held_out: bool = False) -> Iterator[Scene]:
         """The rows of these splits, one in memory at a time.
 
-        Of the rows that name no split, a tenth are `val` and the others `train`; with
-        `held_out`, the file was never trained on and all of them are taken.
+        A row that names no split is `train`; with `held_out`, the file was never trained on and
+        all such rows are taken. Where no row is `val`, every tenth `train` row is.
         """
         for number, scene in enumerate(self._rows()):
-            split = scene.split or _split_of(scene.id or str(number))
+            split = _role(number, scene.split, self._has_val)
             if split in splits or (held_out and scene.split is None):
                 yield scene
 
+    @cached_property
+    def _has_val(self) -> bool:
+        return any(scene.split == "val" for scene in self._rows())
+
     def _rows(self) -> Iterator[Scene]:
         if self.path.is_file():
-            yield from read_scenes(self.path)
+            yield from (read_boxes if self.path.suffix.lower() == ".json" else read_scenes)(
+                self.path
+            )
             return
         try:
             yield from (_read_vrd if self.name == "vrd" else _read_visual_genome)(self.path)
@@ -76,6 +91,19 @@ def find_sources(paths: Iterable[StrPath], negatives: Negatives | None = None) -
         else:
             found.append((path, path.stem))
     return [Source(path, name, negatives or _PUBLIC_SETS.get(name, "all")) for path, name in found]
+
+
+def tenth_as_val(rows: Sequence[T], splits: Sequence[str | None]) -> tuple[list[T], list[T]]:
+    """The `train` and the `val` rows, by the rule of `Source.scenes`."""
+    has_val = "val" in splits
+    roles = [_role(number, split, has_val) for number, split in enumerate(splits)]
+    train, val = ([r for r, role in zip(rows, roles, strict=True) if role == n] for n in SPLITS[:2])
+    return train, val
+
+
+def _role(number: int, split: str | None, has_val: bool) -> str:
+    split = (split or "train").lower()
+    return "val" if split == "train" and not has_val and number % 10 == 1 else split
 
 
 def _split_of(name: str) -> str:

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from img2kg.photos.decode import open_photo
+from img2kg.progress import track
 from img2kg.scene import Scene
-from img2kg.training.features import cached
+from img2kg.training.features import cached, in_threads
 from img2kg.training.judgements import Judge
 from img2kg.training.metrics import MATCH, Triple, match
 from img2kg.vision import geometry
 from img2kg.vision.analyser import Analyser
 from img2kg.vision.decoding import Fact
-from img2kg.vision.detection import Detections, detect
+from img2kg.vision.detection import Detections, detect, distinct
 from img2kg.vision.text import plain
 
 # One row a fact. A true fact that the predictor never offered has confidence 0.
@@ -66,18 +67,26 @@ class ModelPredictor:
             return torch.column_stack(tuple(found))
 
         models = [model for model in made.models if model.role != "relations"]
-        recipe = repr((made.version, models, self.analyser.plan.precision, image.size))
+        shape = self.analyser.detector.input_size(*image.size)
+        recipe = repr((made.version, models, self.analyser.plan.precision, shape))
         table = cached(compute, torch.from_numpy(np.array(image)), recipe)
         return Detections(table[:, :4], table[:, 4], table[:, 5].long())
 
-    def detected(self, scene: Scene) -> Scene:
-        """The row with the detector's objects in place of its own, and no relations."""
-        assert scene.image
-        size = (scene.width, scene.height) if scene.width and scene.height else None
-        found = self.analyser.scene_of(self.detections(scene), size or open_photo(scene.image).size)
-        return Scene(
-            image=scene.image, width=found.width, height=found.height, objects=found.objects
-        )
+    def detect_all(
+        self, scenes: Sequence[Scene], threshold: float | None = None
+    ) -> list[tuple[Scene, Scene]]:
+        """Each row, beside one with the detector's objects in place of its own."""
+        least = self.analyser.plan.object_threshold if threshold is None else threshold
+
+        def detected(scene: Scene) -> Scene:
+            assert scene.image
+            size = (scene.width, scene.height) if scene.width and scene.height else None
+            size = size or open_photo(scene.image).size
+            objects = distinct(self.detections(scene), self.analyser.detector.labels, size, least)
+            return Scene(image=scene.image, width=size[0], height=size[1], objects=objects)
+
+        found = in_threads(detected, scenes, self.analyser.workers)
+        return list(zip(scenes, track(found, "Detecting", "photos", len(scenes)), strict=True))
 
 
 def with_true_boxes(predictor: Predictor, judge: Judge, scenes: Iterable[Scene]) -> Trials:

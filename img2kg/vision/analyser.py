@@ -10,13 +10,13 @@ from torch import Tensor
 
 from img2kg.scene import RelationRules, Scene, SceneObject
 from img2kg.vision import geometry
-from img2kg.vision.backbones import Runtime, TorchRuntime, on_first_use
+from img2kg.vision.backbones import CONVOLUTIONS, FC, on_first_use, runtime_for
 from img2kg.vision.classifier import ObjectClassifier
 from img2kg.vision.decoding import decode, left_of
 from img2kg.vision.detection import Detections, Detector, DetrDetector, detect, distinct
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.relations import BoxScores, RelationModel, pair_features
-from img2kg.vision.settings import OBJECT_CLASSIFIER, Plan
+from img2kg.vision.settings import FULL_SIDE, INT8_SIDE, OBJECT_CLASSIFIER, Plan
 from img2kg.vision.vgg import SIDE, roi_pool
 
 Photo = tuple[Image.Image, tuple[int, int]]  # upright RGB at any scale, and its full size
@@ -28,23 +28,22 @@ class Analyser:
     def __init__(self, plan: Plan, rules: RelationRules) -> None:
         self.plan, self.rules = plan, rules
         device, half = plan.settings.device, plan.precision == "fp16"
-        runtime: Runtime
-        if plan.precision == "int8":
-            from img2kg.vision.int8 import Int8Runtime
-
-            runtime = Int8Runtime()
-        else:
-            runtime = TorchRuntime(device, half)
+        runtime = runtime_for(device, plan.precision)
         self.detector: Detector
         if plan.detector_weights:
-            from img2kg.vision.faster_rcnn import FasterRcnn
+            from img2kg.vision import faster_rcnn
 
-            self.detector = FasterRcnn(plan.detector_weights, device, half)
+            model, about = faster_rcnn.read(plan.detector_weights)
+            self.detector = detector = faster_rcnn.FasterRcnn(model.to(device), about, half)
+            if plan.precision == "int8" and "ranges" in about:
+                detector.run_on(runtime, plan.extraction.models[0].sha256)
         else:
-            self.detector = DetrDetector(runtime)
+            self.detector = DetrDetector(
+                runtime, INT8_SIDE if plan.precision == "int8" else FULL_SIDE
+            )
         self.workers, self.batch_size = self.detector.workers, runtime.batch_size
-        self.convolutions = on_first_use(runtime, "convolutions")
-        self.describe = on_first_use(runtime, "fc")
+        self.convolutions = on_first_use(runtime, CONVOLUTIONS)
+        self.describe = on_first_use(runtime, FC)
         self.relations = RelationModel.load(plan.relation_weights, rules, plan.settings.deictic)
         self.relations.to(device)
 

@@ -1,15 +1,17 @@
 """The three heavy networks, each with tensors in and out, and the runtimes that run them."""
 
+import json
 import threading
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 
 from img2kg.vision.detr import Detr
 from img2kg.vision.pixels import normalise
-from img2kg.vision.vgg import SIDE, Vgg16
+from img2kg.vision.settings import INT8_RANGES
+from img2kg.vision.vgg import Vgg16
 
 Network = Callable[[Tensor], Any]
 
@@ -25,25 +27,37 @@ class FromPixels(nn.Module):
         return self.body(normalise(pixels).contiguous(memory_format=torch.channels_last))
 
 
-# Each network's builder, and its input's shape and type, with -1 where a length varies.
-NETWORKS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...], torch.dtype]] = {
-    "detr": (lambda: FromPixels(Detr.pretrained()), (1, 3, -1, -1), torch.uint8),
-    "convolutions": (
-        lambda: FromPixels(Vgg16.pretrained().convolutions),
-        (1, 3, SIDE, SIDE),
-        torch.uint8,
-    ),
-    "fc": (lambda: Vgg16.pretrained().describe, (-1, 512, 7, 7), torch.float32),
-}
+class Blueprint(NamedTuple):
+    """A network that a runtime can load."""
+
+    name: str
+    build: Callable[[], nn.Module]
+    shape: tuple[int, ...]  # of its input, with -1 where a length varies
+    dtype: torch.dtype
+    ranges: Mapping[str, list[float]]  # in int8: by module, the least and greatest of its input
+
+
+_RANGES = json.loads(INT8_RANGES.read_bytes())
+_PIXELS = (1, 3, -1, -1), torch.uint8
+DETR = Blueprint("detr", lambda: FromPixels(Detr.pretrained()), *_PIXELS, _RANGES["detr"])
+CONVOLUTIONS = Blueprint(
+    "convolutions",
+    lambda: FromPixels(Vgg16.pretrained().convolutions),
+    *_PIXELS,
+    _RANGES["convolutions"],
+)
+FC = Blueprint(
+    "fc", lambda: Vgg16.pretrained().describe, (-1, 512, 7, 7), torch.float32, _RANGES["fc"]
+)
 
 
 class Runtime(Protocol):
-    """Runs the networks of NETWORKS. It may be called from `workers` threads at once."""
+    """Runs networks. It may be called from `workers` threads at once."""
 
     workers: int
     batch_size: int
 
-    def load(self, name: str) -> Network: ...
+    def load(self, blueprint: Blueprint) -> Network: ...
 
 
 class TorchRuntime:
@@ -57,8 +71,8 @@ class TorchRuntime:
         if device == "cuda" and not half:
             torch.backends.cudnn.allow_tf32 = False
 
-    def load(self, name: str) -> Network:
-        network = NETWORKS[name][0]().to(self.device)
+    def load(self, blueprint: Blueprint) -> Network:
+        network = blueprint.build().to(self.device)
 
         def run(inputs: Tensor) -> Any:
             with torch.autocast(self.device, torch.float16, enabled=self.half):
@@ -67,7 +81,15 @@ class TorchRuntime:
         return run
 
 
-def on_first_use(runtime: Runtime, name: str) -> Network:
+def runtime_for(device: str, precision: str) -> Runtime:
+    if precision != "int8":
+        return TorchRuntime(device, precision == "fp16")
+    from img2kg.vision.int8 import Int8Runtime
+
+    return Int8Runtime()
+
+
+def on_first_use(runtime: Runtime, blueprint: Blueprint) -> Network:
     """The network, loaded when it is first called: some photos never need it."""
     lock = threading.Lock()
     loaded: list[Network] = []
@@ -75,7 +97,7 @@ def on_first_use(runtime: Runtime, name: str) -> Network:
     def run(inputs: Tensor) -> Any:
         with lock:
             if not loaded:
-                loaded.append(runtime.load(name))
+                loaded.append(runtime.load(blueprint))
         return loaded[0](inputs)
 
     return run

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from img2kg.scene import Box, SceneObject
 from img2kg.vision import geometry
-from img2kg.vision.backbones import Runtime, on_first_use
+from img2kg.vision.backbones import DETR, Runtime, on_first_use
 from img2kg.vision.coco import CLASSES
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.settings import input_size
 
-_SAME_CLASS_IOU = 0.6
+_SAME_CLASS_IOU = 0.55
+_LEAST_VOTE = 0.3
 _ANY_CLASS_IOU = 0.9  # one vehicle found as both a car and a truck
 
 
@@ -43,11 +44,12 @@ class DetrDetector:
 
     labels: Mapping[int, str] = CLASSES
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.workers, self._network = runtime.workers, on_first_use(runtime, "detr")
+    def __init__(self, runtime: Runtime, side: int) -> None:
+        self._side = side
+        self.workers, self._network = runtime.workers, on_first_use(runtime, DETR)
 
     def input_size(self, width: int, height: int) -> tuple[int, int]:
-        return input_size(width, height)
+        return input_size(width, height, self._side)
 
     def __call__(self, pixels: Tensor) -> list[Detections]:
         logits, boxes = self._network(pixels)
@@ -74,17 +76,24 @@ def detect(
 def distinct(
     found: Detections, labels: Mapping[int, str], size: tuple[int, int], threshold: float
 ) -> tuple[SceneObject, ...]:
-    """The sure detections, best first, without second boxes for one object, in whole pixels."""
+    """The sure detections, best first, one an object, in whole pixels.
+
+    An object's box is the weighted mean of all the likely guesses at it.
+    """
     order = found.scores.argsort(descending=True, stable=True)
-    boxes, scores, classes = (part[order[found.scores[order] >= threshold]] for part in found)
-    boxes = (boxes.clamp(0, 1) * torch.tensor(size * 2)).round()
-    limits = torch.where(classes[:, None] == classes, _SAME_CLASS_IOU, _ANY_CLASS_IOU)
+    likely = order[found.scores[order] >= min(threshold, _LEAST_VOTE)]
+    boxes, scores, classes = (part[likely] for part in found)
+    alike = classes[:, None] == classes
+    votes = (alike & (geometry.iou(boxes[:, None], boxes[None]) > _SAME_CLASS_IOU)) * scores**2
+    votes += 1e-9 * torch.eye(len(scores))  # an empty box overlaps nothing, not even itself
+    boxes = ((votes @ boxes / votes.sum(1, True)).clamp(0, 1) * torch.tensor(size * 2)).round()
+    limits = torch.where(alike, _SAME_CLASS_IOU, _ANY_CLASS_IOU)
     repeats = (geometry.iou(boxes[:, None], boxes[None]) > limits).tolist()
     objects: dict[int, SceneObject] = {}
     rows = zip(boxes.long().tolist(), scores.tolist(), classes.tolist(), strict=True)
     for number, (corners, score, class_id) in enumerate(rows):
         box = Box(*corners)
         repeat = any(repeats[number][earlier] for earlier in objects)
-        if class_id in labels and box.width and box.height and not repeat:
+        if score >= threshold and class_id in labels and box.width and box.height and not repeat:
             objects[number] = SceneObject(labels[class_id], box, round(score, 3))
     return tuple(objects.values())

@@ -20,6 +20,10 @@ def choose_device(asked: str = "auto") -> str:
     return asked
 
 
+def choose_precision(device: str, exact: bool) -> str:
+    return "fp32" if exact else "int8" if device == "cpu" else "fp16"
+
+
 def _has_nvidia_driver() -> bool:
     """Asking torch takes a second, which a run that finds all in the cache should not spend."""
     try:

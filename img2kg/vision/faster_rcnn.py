@@ -1,69 +1,158 @@
-"""torchvision's Faster R-CNN, from a file of COCO weights."""
+"""torchvision's Faster R-CNN: from a file of COCO weights, or from `train detector`."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision.models import get_model
+from torchvision.models.detection import FasterRCNN
+from torchvision.models.detection.anchor_utils import AnchorGenerator
+from torchvision.models.detection.backbone_utils import BackboneWithFPN
+from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
+from torchvision.ops import MultiScaleRoIAlign
 
 from img2kg.errors import Img2kgError
+from img2kg.vision import modelfile
+from img2kg.vision.backbones import Blueprint, Runtime, on_first_use
 from img2kg.vision.coco import CLASSES
 from img2kg.vision.detection import Detections
-from img2kg.vision.settings import input_size
+from img2kg.vision.settings import FULL_SIDE, input_size
 
 # A tensor that only this architecture has, tried in order.
-_ARCHITECTURES = {
+_COCO_MODELS = {
     "backbone.body.0.0.weight": "fasterrcnn_mobilenet_v3_large_fpn",
     "rpn.head.conv.1.0.weight": "fasterrcnn_resnet50_fpn_v2",
     "backbone.body.conv1.weight": "fasterrcnn_resnet50_fpn",
 }
+# For each ImageNet backbone: the channels of its second stage, and of the pyramid on top.
+_CHANNELS = {"resnet18": (128, 64), "resnet50": (512, 128)}
+_INT8_PROPOSALS = 200  # where torchvision scores 1,000
+HEAVY_PARTS = ("backbone", "rpn.head.conv", "roi_heads.box_head")
+
+
+def build(architecture: str, classes: int, side: int) -> FasterRCNN:
+    """An untrained model. `classes` counts the background."""
+    sizes = {"min_size": side, "max_size": side * 5 // 3}
+    if architecture in _COCO_MODELS.values():
+        return get_model(architecture, weights_backbone=None, num_classes=classes, **sizes)
+    first, width = _CHANNELS[architecture]
+    stages = {"layer2": "0", "layer3": "1", "layer4": "2"}
+    anchors = tuple((round(side * 2**n / 16), round(side * 2**n / 11)) for n in range(4))
+    return FasterRCNN(
+        BackboneWithFPN(get_model(architecture), stages, [first, 2 * first, 4 * first], width),
+        rpn_anchor_generator=AnchorGenerator(anchors, ((0.5, 1.0, 2.0),) * 4),
+        box_roi_pool=MultiScaleRoIAlign(list(stages.values()), 7, 1, canonical_scale=side // 3),
+        box_head=TwoMLPHead(width * 7 * 7, 512),
+        box_predictor=FastRCNNPredictor(512, classes),
+        rpn_pre_nms_top_n_train=300,
+        rpn_post_nms_top_n_train=300,
+        box_batch_size_per_image=64,
+        **sizes,
+    )
+
+
+def read(weights: Path) -> tuple[FasterRCNN, dict[str, Any]]:
+    """The model in a file, and what the file says of itself. No code in the file is run."""
+    try:
+        if modelfile.is_ours(weights):
+            state, about = modelfile.load(weights, "detector")
+            model = build(about["architecture"], len(about["labels"]) + 1, about["side"])
+        else:
+            safe = weights.suffix == ".safetensors"
+            state = load_file(weights) if safe else torch.load(weights, "cpu", weights_only=True)
+            name = next(name for key, name in _COCO_MODELS.items() if key in state)
+            model, about = build(name, 91, FULL_SIDE), {"architecture": name, "side": FULL_SIDE}
+        model.load_state_dict(state)
+    except (
+        EOFError,
+        LookupError,
+        pickle.UnpicklingError,
+        RuntimeError,
+        SafetensorError,
+        StopIteration,
+    ) as error:
+        raise Img2kgError(
+            f"{weights} is not the state dict of a Faster R-CNN with COCO's classes, nor a file "
+            f"from `train detector`. Of torchvision's, these can be read: "
+            f"{', '.join(_COCO_MODELS.values())}."
+        ) from error
+    return model, about
 
 
 class FasterRcnn:
-    """A detector. The file is a state dict, as .pth or .safetensors; no code in it is run."""
+    """A detector. `about` has its `side`, and its `labels` unless they are COCO's."""
 
-    labels: Mapping[int, str] = CLASSES
     workers = 1  # torch spreads one photo over the cores
 
-    def __init__(self, weights: Path, device: str, half: bool) -> None:
-        self.device, self.half = device, half
-        try:
-            if weights.suffix == ".safetensors":
-                state = load_file(weights)
-            else:
-                state = torch.load(weights, "cpu", weights_only=True)
-            name = next(name for key, name in _ARCHITECTURES.items() if key in state)
-            self.model = get_model(name, weights=None, weights_backbone=None)
-            self.model.load_state_dict(state)
-        except (
-            EOFError,
-            LookupError,
-            pickle.UnpicklingError,
-            RuntimeError,
-            SafetensorError,
-            StopIteration,
-        ) as error:
-            raise Img2kgError(
-                f"{weights} is not the state dict of a Faster R-CNN with COCO's classes. "
-                f"These of torchvision's models can be read: {', '.join(_ARCHITECTURES.values())}."
-            ) from error
-        self.model.to(device).eval().requires_grad_(False)
+    def __init__(self, model: FasterRCNN, about: Mapping[str, Any], half: bool = False) -> None:
+        self.model, self.about, self.half = model.eval(), about, half
+        self.device = next(model.parameters()).device.type
+        self.labels: Mapping[int, str] = dict(enumerate(about.get("labels", ()), 1)) or CLASSES
+
+    def run_on(self, runtime: Runtime, sha256: str) -> None:
+        """Give the heavy parts to a runtime, with the int8 ranges that training measured."""
+        self.workers, model = runtime.workers, self.model
+        width = model.backbone.out_channels
+        shapes = (1, 3, -1, -1), (1, width, -1, -1), (-1, width, 7, 7)
+        for at, shape in zip(HEAVY_PARTS, shapes, strict=True):
+            blueprint = Blueprint(
+                f"faster-rcnn-{sha256[:12]}-{at.replace('.', '-')}",
+                partial(_Plain, model.get_submodule(at)),
+                shape,
+                torch.float32,
+                {f"body.{name}": span for name, span in self.about["ranges"][at].items()},
+            )
+            standin = _Delegate(on_first_use(runtime, blueprint), pyramid=at == "backbone")
+            model.set_submodule(at, standin)
+        model.rpn._pre_nms_top_n["testing"] = _INT8_PROPOSALS
+        model.rpn._post_nms_top_n["testing"] = _INT8_PROPOSALS
 
     def input_size(self, width: int, height: int) -> tuple[int, int]:
-        return input_size(width, height)
+        return input_size(width, height, self.about["side"])
 
+    @torch.no_grad()
     def __call__(self, pixels: Tensor) -> list[Detections]:
         height, width = pixels.shape[2:]
         with torch.autocast(self.device, torch.float16, enabled=self.half):
             outputs = self.model(list(pixels.to(self.device) / 255))
         frame = torch.tensor([width, height, width, height])
+        counts = [len(output["scores"]) for output in outputs]
+        boxes, scores, classes = (
+            torch.cat([output[key] for output in outputs]).cpu().split(counts)
+            for key in ("boxes", "scores", "labels")
+        )
         return [
-            Detections(
-                o["boxes"].float().cpu() / frame, o["scores"].float().cpu(), o["labels"].cpu()
-            )
-            for o in outputs
+            Detections(b.float() / frame, s.float(), c)
+            for b, s, c in zip(boxes, scores, classes, strict=True)
         ]
+
+
+class _Plain(nn.Module):
+    """A copy of a part, with a pyramid's levels as a tuple."""
+
+    def __init__(self, body: nn.Module) -> None:
+        super().__init__()
+        self.body = deepcopy(body).requires_grad_(False)
+
+    def forward(self, inputs: Tensor) -> Any:
+        outputs = self.body(inputs)
+        return tuple(outputs.values()) if isinstance(outputs, dict) else outputs
+
+
+class _Delegate(nn.Module):
+    def __init__(self, network: Callable[[Tensor], Any], pyramid: bool) -> None:
+        super().__init__()
+        self.network, self.pyramid = network, pyramid
+
+    def forward(self, inputs: Tensor) -> Any:
+        outputs = self.network(inputs)
+        if not self.pyramid:
+            return outputs
+        return dict(zip([*map(str, range(len(outputs) - 1)), "pool"], outputs, strict=True))

@@ -35,6 +35,11 @@ def union(a: Tensor, b: Tensor) -> Tensor:
     return torch.cat([a[..., :2].minimum(b[..., :2]), a[..., 2:].maximum(b[..., 2:])], -1)
 
 
+def regions(pairs: Tensor) -> Tensor:
+    """Pairs of boxes [..., 2, 4] with their union as a third."""
+    return torch.cat([pairs, union(*pairs.chunk(2, -2))], -2)
+
+
 def overlap(a: Tensor, b: Tensor) -> Tensor:
     """The width and height that two boxes share; a gap is negative."""
     return a[..., 2:].minimum(b[..., 2:]) - a[..., :2].maximum(b[..., :2])

@@ -45,6 +45,18 @@ MINILM = Pretrained(
     "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
 )
+IMAGENET = {
+    "resnet18": Pretrained(
+        "timm/resnet18.a1_in1k",
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    ),
+    "resnet50": Pretrained(
+        "timm/resnet50.a1_in1k",
+        "767268603ca0cb0bfe326fa87277f19c419566ef",
+        "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+    ),
+}
 
 TORCHVISION = {
     "faster-rcnn": "FasterRCNN_ResNet50_FPN_V2_Weights.COCO_V1",

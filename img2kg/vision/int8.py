@@ -5,7 +5,6 @@ processors without VNNI add two products in 16 bits, and full-range weights woul
 """
 
 import hashlib
-import json
 import os
 import shutil
 import sys
@@ -23,8 +22,7 @@ from torch.nn.utils import parametrize
 
 from img2kg import __version__
 from img2kg.files import cache_dir
-from img2kg.vision.backbones import NETWORKS, Network
-from img2kg.vision.settings import INT8_RANGES
+from img2kg.vision.backbones import Blueprint, Network
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # read when openvino is imported
 import openvino
@@ -41,7 +39,7 @@ class Int8Runtime:
         self._cores = cpu_count()  # within the affinity mask and a container's quota
         self.workers = min(self._cores, _MOST_STREAMS)
 
-    def load(self, name: str) -> Network:
+    def load(self, blueprint: Blueprint) -> Network:
         options = {
             "INFERENCE_NUM_THREADS": self._cores,
             "NUM_STREAMS": self.workers,
@@ -49,7 +47,7 @@ class Int8Runtime:
             "ENABLE_CPU_PINNING": False,
             "CPU_RUNTIME_CACHE_CAPACITY": 500,  # kernels are kept for each shape of photo
         }
-        compiled = openvino.Core().compile_model(_prepared(name), "CPU", options)
+        compiled = openvino.Core().compile_model(_prepared(blueprint), "CPU", options)
         local = threading.local()
 
         def run(inputs: Tensor) -> Any:
@@ -62,10 +60,10 @@ class Int8Runtime:
         return run
 
 
-def _prepared(name: str) -> Path:
+def _prepared(blueprint: Blueprint) -> Path:
     """The converted network. It appears whole, and a second process waits for the first."""
-    ranges = json.loads(INT8_RANGES.read_bytes())[name]
-    recipe = repr((__version__, openvino.__version__, ranges)).encode()
+    name, _, shape, _, ranges = blueprint
+    recipe = repr((__version__, openvino.__version__, shape, ranges)).encode()
     folder = cache_dir("models") / f"{name}-{hashlib.sha256(recipe).hexdigest()[:16]}"
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
@@ -73,13 +71,13 @@ def _prepared(name: str) -> Path:
             building = folder.with_suffix(".part")
             shutil.rmtree(building, ignore_errors=True)
             building.mkdir()
-            openvino.save_model(_convert(name, ranges), building / "model.xml", False)
+            openvino.save_model(_convert(blueprint), building / "model.xml", False)
             building.rename(folder)
     return folder / "model.xml"
 
 
-def _convert(name: str, ranges: dict[str, list[float]]) -> openvino.Model:
-    build, shape, dtype = NETWORKS[name]
+def _convert(blueprint: Blueprint) -> openvino.Model:
+    _, build, shape, dtype, ranges = blueprint
     network = build()
     for at, (low, high) in ranges.items():
         network.get_submodule(at).register_forward_pre_hook(partial(_quantise_input, low, high))
@@ -93,7 +91,7 @@ def _convert(name: str, ranges: dict[str, list[float]]) -> openvino.Model:
 
 
 def _quantise_input(low: float, high: float, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    step = (high - low) / 255
+    step = max(high - low, 1e-6) / 255
     return torch.fake_quantize_per_tensor_affine(inputs[0], step, round(-low / step), 0, 255)
 
 

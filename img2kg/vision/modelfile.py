@@ -42,6 +42,14 @@ def save(path: StrPath, kind: str, state: Mapping[str, "Tensor"], about: Mapping
         stream.write(safetensors.torch.save(stored, {"img2kg": header}))
 
 
+def is_ours(path: StrPath) -> bool:
+    try:
+        with safe_open(path, "numpy") as file:
+            return "img2kg" in (file.metadata() or {})
+    except SafetensorError:
+        return False
+
+
 def describe(path: StrPath, kind: str) -> dict[str, Any]:
     """The file's `about`, without importing torch or reading the weights."""
     try:

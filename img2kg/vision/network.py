@@ -94,6 +94,22 @@ class VisualBranch(nn.Module):
         return added
 
 
+class Head(nn.Module):
+    """What one training learned. A model that was trained further has several."""
+
+    def __init__(self, relations: int, branches: Collection[str]) -> None:
+        super().__init__()
+        self.relations = relations
+        self.pairs = PairNetwork(relations, branches)
+        self.visual = VisualBranch(relations) if "pixels" in branches else None
+
+    def from_pixels(self, fc7: Tensor, fused: Tensor) -> Tensor:
+        if self.visual is None:
+            return fused.new_zeros(len(fused), self.relations)
+        added: Tensor = self.visual(fc7, fused)
+        return added
+
+
 def standardise(fc7: Tensor) -> Tensor:
     """FC-7 at one scale, since a large region pools larger values than a small one."""
     return F.layer_norm(fc7.float(), (FC7_WIDTH,))

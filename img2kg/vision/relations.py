@@ -13,7 +13,7 @@ from img2kg.files import StrPath
 from img2kg.scene import Relation, RelationRules, Scene
 from img2kg.vision import geometry, modelfile
 from img2kg.vision.deictic import DeicticMlp
-from img2kg.vision.network import PairNetwork, Pairs, VisualBranch, standardise
+from img2kg.vision.network import TEXT_WIDTH, Head, Pairs, standardise
 from img2kg.vision.text import embed, plain
 from img2kg.vision.vgg import FC7_WIDTH, Vgg16, roi_pool
 
@@ -30,7 +30,7 @@ class BoxScores(NamedTuple):
     boxes: Tensor  # [N, 4]
     truth: Tensor  # [N, N, R] logits, equal for two wordings of one fact
     mention: Tensor  # [N, N, R] probabilities
-    fused: Tensor  # [N, N, WIDTH]
+    fused: Tensor  # [N, N, heads, WIDTH]
 
 
 @dataclass(frozen=True)
@@ -45,31 +45,36 @@ class FactScorer:
 
 
 class RelationModel(nn.Module):
-    """The pair network, the visual branch and the deictic MLP, with their calibration.
+    """The relationship network and the deictic MLP, with their calibration.
 
-    `about` is what the model file says of itself. `deictic` chooses who decides the deictic
-    relations: "boxes" (the relationship network), "mlp", or "both".
+    `about` is what the model file says of itself. A relation is scored by the last of its `heads`
+    that lists it. `deictic` chooses who decides the deictic relations: "boxes" (the
+    relationship network), "mlp", or "both".
     """
 
     text: Tensor  # [L, 384] the vectors of `about["labels"]`
     calibration: Tensor  # [2 * R] a scale for each relation's logit, then a shift
     converse: Tensor  # [R] each relation as seen from its object, or -1
+    route: Tensor  # [R] each relation's place among the outputs of all heads
 
     def __init__(self, about: dict[str, Any], rules: RelationRules, deictic: str = "both") -> None:
         super().__init__()
         self.about, self.deictic = about, deictic
-        self.names: list[str] = about["relations"]
+        outputs = [name for head in about["heads"] for name in head["relations"]]
+        route = {name: place for place, name in enumerate(outputs) if name}
+        self.names: list[str] = list(route)
         self.rules = RelationRules() if about["as_spelled"] else rules
         self.columns = {name: column for column, name in enumerate(self.names)}
         self._rows = {label: row for row, label in enumerate(about["labels"])}
         count = len(self.names)
-        self.pairs = PairNetwork(count, about["branches"])
-        self.visual = VisualBranch(count) if "pixels" in about["branches"] else None
+        self.heads = [Head(len(head["relations"]), head["branches"]) for head in about["heads"]]
+        self.network = nn.ModuleList(self.heads)
         self.mlp = DeicticMlp(3 * FC7_WIDTH, len(DEICTIC)) if about["deictic"] else None
-        self.register_buffer("text", torch.zeros(len(self._rows), 384))
+        self.register_buffer("text", torch.zeros(len(self._rows), TEXT_WIDTH))
         self.register_buffer("calibration", torch.tensor([1.0] * count + [0.0] * count))
         converse = [self.columns.get(self.rules.converse(name) or "", -1) for name in self.names]
         self.register_buffer("converse", torch.tensor(converse), persistent=False)
+        self.register_buffer("route", torch.tensor(list(route.values())), persistent=False)
 
     @classmethod
     def load(cls, path: StrPath, rules: RelationRules, deictic: str = "both") -> Self:
@@ -83,7 +88,7 @@ class RelationModel(nn.Module):
 
     @property
     def sees_pixels(self) -> bool:
-        return self.visual is not None or self.mlp is not None
+        return self.mlp is not None or any(head.visual is not None for head in self.heads)
 
     @cached_property
     def vgg(self) -> Vgg16:
@@ -99,10 +104,15 @@ class RelationModel(nn.Module):
         ends = torch.cartesian_prod(torch.arange(count), torch.arange(count))
         rivalry = geometry.rivalry(boxes, labels).flatten(0, 1)
         parts = boxes[ends], torch.full((len(ends),), aspect), labels[ends], rivalry
-        outputs = self.pairs(Pairs(*(part.to(device) for part in parts)), self._vectors(used))
-        truth, mention, fused = (output.view(count, count, -1) for output in outputs)
-        truth = self._tied(truth, truth.transpose(0, 1))
-        return BoxScores(boxes.to(device), truth, mention.sigmoid(), fused)
+        pairs, text = Pairs(*(part.to(device) for part in parts)), self._vectors(used)
+        *logits, fused = zip(*(head.pairs(pairs, text) for head in self.heads), strict=True)
+        truth, mention = (torch.cat(x, 1)[:, self.route].view(count, count, -1) for x in logits)
+        return BoxScores(
+            boxes.to(device),
+            self._tied(truth, truth.transpose(0, 1)),
+            mention.sigmoid(),
+            torch.stack(fused, 1).unflatten(0, (count, count)),
+        )
 
     def log_odds(self, scores: BoxScores, ends: Tensor, fc7: Tensor | None) -> Tensor:
         """Calibrated log-odds [P, R] for the pairs `ends` [P, 2], with their FC-7 or without."""
@@ -110,12 +120,10 @@ class RelationModel(nn.Module):
         logits = scores.truth[subjects, targets]
         if fc7 is None:
             return self._calibrated(logits)
-        swapped = fc7[:, [1, 0, 2]]
-        if self.visual is not None:
-            logits = logits + self._tied(
-                self.visual(fc7, scores.fused[subjects, targets]),
-                self.visual(swapped, scores.fused[targets, subjects]),
-            )
+        logits = logits + self._tied(
+            self._from_pixels(fc7, scores.fused[subjects, targets]),
+            self._from_pixels(fc7[:, [1, 0, 2]], scores.fused[targets, subjects]),
+        )
         if self.mlp is None or self.deictic == "boxes":
             return self._calibrated(logits)
         votes = self.deictic_votes(fc7)
@@ -183,8 +191,7 @@ class RelationModel(nn.Module):
         scores, column = self.score_boxes(scene), self.columns[relation.predicate]
         ends = torch.tensor([[relation.subject, relation.object]], device=self.text.device)
         alone = self.deictic == "mlp" and relation.predicate in DEICTIC
-        subject, target = scores.boxes[ends[0]]
-        regions = torch.stack([subject, target, geometry.union(subject, target)])
+        regions = geometry.regions(scores.boxes[ends[0]])
 
         def with_maps(maps: Tensor) -> Tensor:
             fc7 = self.vgg.describe(torch.cat([roi_pool(one, regions) for one in maps]))
@@ -194,6 +201,10 @@ class RelationModel(nn.Module):
 
         before = 0.0 if alone else self.log_odds(scores, ends, None)[0, column].item()
         return FactScorer(before, with_maps)
+
+    def _from_pixels(self, fc7: Tensor, fused: Tensor) -> Tensor:
+        added = [head.from_pixels(fc7, fused[:, n]) for n, head in enumerate(self.heads)]
+        return torch.cat(added, 1)[:, self.route]
 
     def _vectors(self, labels: Sequence[str]) -> Tensor:
         return torch.stack(
@@ -218,8 +229,6 @@ def pair_features(
     describe: Callable[[Tensor], Tensor], feature_map: Tensor, boxes: Tensor, ends: Tensor
 ) -> Tensor:
     """FC-7 of each pair's subject, object and union, [P, 3, 4096]. No region is described twice."""
-    subjects, targets = boxes[ends].unbind(1)
-    regions = torch.stack([subjects, targets, geometry.union(subjects, targets)], 1)
-    distinct, rows = regions.flatten(0, 1).unique(dim=0, return_inverse=True)
+    distinct, rows = geometry.regions(boxes[ends]).flatten(0, 1).unique(dim=0, return_inverse=True)
     described: Tensor = describe(roi_pool(feature_map, distinct))[rows]
     return described.view(len(ends), 3, FC7_WIDTH)

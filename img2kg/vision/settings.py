@@ -10,16 +10,18 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.scene import Extraction, Model, Scene
 from img2kg.vision import hub, modelfile
-from img2kg.vision.device import choose_device
+from img2kg.vision.device import choose_device, choose_precision
 
 # The least score at which a detection is an object. DETR's was fitted by `evaluate --calibrate`.
 DETR_THRESHOLD = 0.9
 FASTER_RCNN_THRESHOLD = 0.7
 INT8_RANGES = modelfile.SHIPPED / "int8-ranges.json"
+RELATIONS = modelfile.SHIPPED / "relations.safetensors"
 OBJECT_CLASSIFIER = modelfile.SHIPPED / "objects.safetensors"
 MOST_OBJECTS = 500  # in one photo: every pair of them is scored
 DEICTIC_MODES = ("both", "boxes", "mlp")
-_SHORT_SIDE, _LONG_SIDE = 800, 1333
+FULL_SIDE = 800  # the shorter side at which the COCO detectors were trained
+INT8_SIDE = 704  # a quarter less arithmetic, for under half a point of AP
 
 
 @dataclass(frozen=True)
@@ -54,18 +56,7 @@ class Plan:
 
     def keep(self, scene: Scene, min_confidence: float | None = None) -> Scene:
         """Drop facts under their default thresholds, or facts and objects under a given floor."""
-        floor = min_confidence or 0
-        thresholds = self.thresholds if min_confidence is None else {}
-        sure = [n for n, o in enumerate(scene.objects) if o.score is None or o.score >= floor]
-        place = {old: new for new, old in enumerate(sure)}
-        relations = tuple(
-            fact._replace(subject=place[fact.subject], object=place[fact.object])
-            for fact in scene.relations
-            if fact.subject in place
-            and fact.object in place
-            and (fact.score is None or fact.score >= thresholds.get(fact.predicate, floor))
-        )
-        return replace(scene, objects=tuple(scene.objects[n] for n in sure), relations=relations)
+        return scene.above(min_confidence or 0, self.thresholds if min_confidence is None else None)
 
 
 def plan(settings: Settings) -> Plan:
@@ -78,15 +69,17 @@ def plan(settings: Settings) -> Plan:
     detector = str(settings.detector or ("faster-rcnn" if device == "cuda" else "detr"))
     if settings.given_boxes and (settings.detector or settings.object_threshold is not None):
         raise Img2kgError("given boxes replace the detector: leave out its name and its threshold")
-    weights = None if settings.given_boxes or detector == "detr" else _faster_rcnn_weights(detector)
+    weights = None if settings.given_boxes or detector == "detr" else faster_rcnn_weights(detector)
     threshold = settings.object_threshold
-    if threshold is None:
+    if threshold is None and weights and modelfile.is_ours(weights):
+        threshold = modelfile.describe(weights, "detector")["threshold"]
+    elif threshold is None:
         threshold = FASTER_RCNN_THRESHOLD if weights else DETR_THRESHOLD
-    relations = Path(settings.relations or modelfile.SHIPPED / "relations.safetensors")
+    relations = Path(settings.relations or RELATIONS)
     about = modelfile.describe(relations, "relations")
     if settings.deictic == "mlp" and not about["deictic"]:
         raise Img2kgError(f"{relations} was trained without a deictic MLP: use --deictic boxes")
-    precision = "fp32" if settings.exact else "int8" if device == "cpu" else "fp16"
+    precision = choose_precision(device, settings.exact)
     models: tuple[Model, ...] = (
         Model("object classifier", OBJECT_CLASSIFIER.name, _sha256(OBJECT_CLASSIFIER))
         if settings.given_boxes
@@ -115,13 +108,13 @@ def plan(settings: Settings) -> Plan:
     )
 
 
-def input_size(width: int, height: int) -> tuple[int, int]:
-    """The size at which detectors read a photo: 800 on its shorter side, if 1333 long at most."""
-    scale = min(_SHORT_SIDE / min(width, height), _LONG_SIDE / max(width, height))
+def input_size(width: int, height: int, side: int = FULL_SIDE) -> tuple[int, int]:
+    """The size at which a detector reads a photo: `side` on its shorter side, 5/3 of it at most."""
+    scale = min(side / min(width, height), side * 5 // 3 / max(width, height))
     return max(32, round(width * scale)), max(32, round(height * scale))
 
 
-def _faster_rcnn_weights(detector: str) -> Path:
+def faster_rcnn_weights(detector: str) -> Path:
     if detector in hub.TORCHVISION:
         return hub.torchvision_file(detector)
     if not Path(detector).is_file():

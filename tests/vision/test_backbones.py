@@ -13,7 +13,7 @@ from img2kg.vision import hub
 from img2kg.vision.coco import CLASSES
 from img2kg.vision.detection import detect
 from img2kg.vision.detr import Detr
-from img2kg.vision.faster_rcnn import FasterRcnn
+from img2kg.vision.faster_rcnn import FasterRcnn, read
 from img2kg.vision.pixels import normalise, to_pixels
 from img2kg.vision.settings import Settings, input_size, plan
 from img2kg.vision.vgg import Vgg16, roi_pool
@@ -87,7 +87,7 @@ def test_faster_rcnn_gives_torchvisions_own_output(architecture, file, tmp_path)
     torch.nn.init.normal_(theirs.roi_heads.box_predictor.cls_score.bias, std=2)
     theirs.eval()
     (save_file if "safetensors" in file else torch.save)(theirs.state_dict(), tmp_path / file)
-    ours = FasterRcnn(tmp_path / file, "cpu", half=False)
+    ours = FasterRcnn(*read(tmp_path / file))
     for model in (theirs, ours.model):
         model.rpn._post_nms_top_n["testing"] = 30
 
@@ -103,7 +103,7 @@ def test_faster_rcnn_gives_torchvisions_own_output(architecture, file, tmp_path)
 def test_a_file_that_is_no_detector_is_named(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(Img2kgError, match=f"{name} is not the state dict"):
-        FasterRcnn(tmp_path / name, "cpu", half=False)
+        read(tmp_path / name)
 
 
 def test_weights_that_cannot_be_had_give_one_message(tmp_path, monkeypatch):

@@ -6,20 +6,19 @@ from typing import Any
 import click
 
 from img2kg.cli import _options
+from img2kg.cli.train import _epochs
 
 
 @click.command()
 @_options.data
+@_options.model_output("relations")
 @click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="relations.safetensors",
-    show_default=True,
-    help="The model file. Its learning curve goes beside it, as a .png.",
+    "--start",
+    metavar="shipped|FILE",
+    help="Build on this model: keep its relations, and add or replace those of DATA.",
 )
-@click.option("--epochs", type=click.IntRange(1), default=8, show_default=True)
-@click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
+@click.option("--epochs", type=click.IntRange(1), default=12, show_default=True)
+@_options.seed
 @click.option(
     "--loss",
     type=click.Choice(["sigmoid", "margin"]),
@@ -55,6 +54,7 @@ def relations(
     data: tuple[Path, ...],
     negatives: Any,
     output: Path,
+    start: str | None,
     without: tuple[str, ...],
     cutouts: Path | None,
     device: str,
@@ -65,16 +65,10 @@ def relations(
     DATA is scene files, folders of them, or a folder of VRD's or Visual Genome's official files.
     If it is interrupted, the same command goes on from the last epoch.
     """
-    from img2kg.training.curve import plot_curve
-    from img2kg.training.fitting import Epoch
     from img2kg.training.relations import Recipe, train_relations
     from img2kg.training.sources import find_sources
     from img2kg.vision.network import BRANCHES
-
-    def report(point: Epoch) -> None:
-        if point.number:
-            figures = f"loss {point.loss:.4f}, val score {point.score:.4f}"
-            click.echo(f"{point.stage}, epoch {point.number}: {figures}", err=True)
+    from img2kg.vision.settings import RELATIONS
 
     sources = find_sources(data, negatives)
     for source in sources:
@@ -84,13 +78,14 @@ def relations(
         sources,
         output,
         Recipe(branches=branches, **recipe),
+        start=RELATIONS if start == "shipped" else start,
         cutouts=cutouts,
         device=device,
-        report=report,
+        report=_epochs.report,
     )
-    plot_curve([Epoch(**point) for point in about["training"]["curve"]], output.with_suffix(".png"))
     asserted = ", ".join(f"{name} {at}" for name, at in sorted(about["thresholds"].items()))
-    left_out = ", ".join(name for name in about["relations"] if name not in about["thresholds"])
+    tried = about["training"]["relations"]
+    left_out = ", ".join(name for name in tried if name not in about["thresholds"])
     click.echo(f"Relations and their thresholds: {asserted or 'none'}", err=True)
     click.echo(f"Never asserted: {left_out or 'none'}", err=True)
-    click.echo(f"Wrote {output} and {output.with_suffix('.png')}", err=True)
+    _epochs.finish(about, output)

@@ -40,11 +40,11 @@ class Finder:
     later changes. On a file, several threads may use it at once.
     """
 
-    def __init__(self, source: StrPath | Source) -> None:
+    def __init__(self, source: StrPath | Source, tables: type[Tables] = Tables) -> None:
         self.source = open_graph(source)
         self.ontology = ontology_of(self.source)
         self._vocabulary = Vocabulary(self.ontology)
-        self._tables = Tables(self.source, self.ontology)
+        self.tables = tables(self.source, self.ontology)
         self._ranking = lru_cache(_SEARCHES_KEPT)(self._rank)
 
     def find(
@@ -62,7 +62,7 @@ class Finder:
         solutions, tables, undecided = self._ranking(pattern, min_confidence)
         page = solutions[offset:][:limit]
         names = self._names(photo for photo, _ in page)
-        things = self._things(member for _, solution in page for member in solution.objects)
+        things = self.objects(member for _, solution in page for member in solution.objects)
         matches = (
             Match(
                 photo,
@@ -95,9 +95,9 @@ class Finder:
         parts = list(self._parts(pattern))
         tables: dict[Shape, Table] = {}
         photos: set[str] = set()
-        for shape in sorted(dict.fromkeys(shape for shape, *_ in parts), key=self._tables.rarity):
-            few = tables and len(photos) <= min(_LISTED, self._tables.rarity(shape) // 10)
-            table = self._tables.fetch(shape, floor, photos if few else None)
+        for shape in sorted(dict.fromkeys(shape for shape, *_ in parts), key=self.tables.rarity):
+            few = tables and len(photos) <= min(_LISTED, self.tables.rarity(shape) // 10)
+            table = self.tables.fetch(shape, floor, photos if few else None)
             photos = photos & table.rows.keys() if tables else set(table.rows)
             tables[shape] = table
             if not photos:
@@ -131,9 +131,10 @@ class Finder:
             names[text(photo)].add(text(name))
         return names
 
-    def _things(self, objects: Iterable[str]) -> dict[str, SceneObject]:
+    def objects(self, iris: Iterable[str]) -> dict[str, SceneObject]:
+        """The label, box and score of each of these objects."""
         things = {}
-        rows = self._about(objects, "?label ?x ?y ?w ?h ?score", f"rdfs:label ?label ; {_DETAILS}")
+        rows = self._about(iris, "?label ?x ?y ?w ?h ?score", f"rdfs:label ?label ; {_DETAILS}")
         for node, label, *sides, score in sorted(rows, key=lambda row: text(row[1]), reverse=True):
             x, y, width, height = (number(side) or 0 for side in sides)
             box = Box(x, y, round(x + width, 3), round(y + height, 3))

@@ -1,7 +1,7 @@
 """The SPARQL of a search: one query for each kind of object or linked pair that it names."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -31,6 +31,17 @@ class Support(NamedTuple):
     """The best claim that makes a relation true of a pair."""
 
     relation: Term
+    reverse: bool
+    score: float | None
+
+
+class Link(NamedTuple):
+    """A pair that has a relation, with one of the claims between the two."""
+
+    photo: str
+    pair: tuple[str, str]
+    confidence: float  # of the less certain object
+    claimed: str  # the IRI of the claim's relation, or "" if there is no claim
     reverse: bool
     score: float | None
 
@@ -72,27 +83,24 @@ class Tables:
         table = Table(defaultdict(dict), {}, f"SELECT {selected} WHERE {{{pattern}}}")
         found = self._source.select(selected, pattern)
         if shape.relation:
-            self._add_pairs(table, found, shape.relation, floor)
+            self._add_pairs(table, map(_link, found), shape.relation, floor)
         else:
             for photo, x, score in found:
                 if (confidence := certainty(number(score))) >= floor:
                     table.rows[text(photo)][text(x),] = confidence
         return table
 
-    def _add_pairs(
-        self, table: Table, found: list[tuple[Node | None, ...]], wanted: Term, floor: float
-    ) -> None:
+    def _add_pairs(self, table: Table, links: Iterable[Link], wanted: Term, floor: float) -> None:
         rules, entailing = self._ontology.rules, {}
         for term in self._ontology.relations.values():
             for s, name, _ in rules.entailed(0, term.name, 1):
                 if name == wanted.name:
                     entailing[term.iri, bool(s)] = term
         ends = {}
-        for photo, x, y, x_score, y_score, start, relation, score in found:
-            pair = text(x), text(y)
-            ends[pair] = photo, min(certainty(number(x_score)), certainty(number(y_score)))
-            if claimed := entailing.get((text(relation), start != x)):
-                support = Support(claimed, start != x, number(score))
+        for photo, pair, confidence, relation, reverse, score in links:
+            ends[pair] = photo, confidence
+            if claimed := entailing.get((relation, reverse)):
+                support = Support(claimed, reverse, score)
                 held = table.supports.get(pair)
                 if not held or _strength(support, wanted) > _strength(held, wanted):
                     table.supports[pair] = support
@@ -101,7 +109,7 @@ class Tables:
             support = table.supports.setdefault(pair, Support(wanted, False, None))
             confidence = min(confidence, certainty(support.score))
             if confidence >= floor and pair[0] != pair[1]:
-                table.rows[text(photo)][pair] = confidence
+                table.rows.setdefault(photo, {})[pair] = confidence
 
     def _count_of(self, test: str) -> int:
         first = f"{{ SELECT ?s {{ ?s {test} }} LIMIT {_COUNTED} }}"
@@ -120,6 +128,12 @@ def number(node: Node | None) -> float | None:
 def certainty(score: float | None) -> float:
     """What a person supplied has no score, and counts as certain."""
     return 1.0 if score is None else score
+
+
+def _link(row: tuple[Node | None, ...]) -> Link:
+    photo, x, y, x_score, y_score, start, relation, score = row
+    sure = min(certainty(number(x_score)), certainty(number(y_score)))
+    return Link(text(photo), (text(x), text(y)), sure, text(relation), start != x, number(score))
 
 
 def _strength(support: Support, wanted: Term) -> tuple[float, bool, str, bool]:

@@ -1,0 +1,198 @@
+"""Training Faster R-CNN on a user's own classes."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torchvision.models.detection import FasterRCNN
+from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
+
+from img2kg.cocofile import Row, read_rows
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath, check_writable
+from img2kg.photos.decode import Picture, decode
+from img2kg.photos.formats import UnreadablePhoto, reading
+from img2kg.pipeline.given import fitted
+from img2kg.progress import track
+from img2kg.scene import Scene
+from img2kg.training.box_scores import box_ap, fitted_threshold, guesses
+from img2kg.training.features import in_threads
+from img2kg.training.fitting import Epoch, Schedule, resumable
+from img2kg.training.ranges import measuring
+from img2kg.training.sources import tenth_as_val
+from img2kg.vision import faster_rcnn, geometry, hub, modelfile
+from img2kg.vision.detection import detect
+from img2kg.vision.device import choose_device
+from img2kg.vision.faster_rcnn import FasterRcnn
+from img2kg.vision.pixels import to_pixels
+from img2kg.vision.settings import FULL_SIDE, faster_rcnn_weights, input_size
+
+_RANGE_PHOTOS = 32
+_DECODERS = 4
+
+
+@dataclass(frozen=True)
+class DetectorRecipe:
+    """`start` is an ImageNet backbone, one of torchvision's COCO detectors, or a detector file."""
+
+    start: str = "resnet18"
+    epochs: int = 12
+    side: int = 384
+    batch: int = 4
+    seed: int = 0
+
+
+def train_detector(
+    data: StrPath,
+    output: StrPath,
+    recipe: DetectorRecipe = DetectorRecipe(),
+    *,
+    photos: StrPath | None = None,
+    device: str = "auto",
+    report: Callable[[Epoch], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Learn the labels of a scene file or COCO JSON, and return what the file says of itself.
+
+    `test` rows are left alone. With no `val` rows, a tenth of the others choose the best epoch
+    and the threshold. After an interruption, the same call goes on from the last whole epoch.
+    """
+    if not 64 <= recipe.side <= FULL_SIDE:
+        raise Img2kgError(f"a side of {recipe.side} pixels is not between 64 and {FULL_SIDE}")
+    check_writable(output)
+    device = choose_device(device)
+    train, val = _scenes(data, photos)
+    labels = sorted({thing.label for scene in train for thing in scene.objects})
+    with resumable([Path(data)], (recipe, photos), recipe.seed, device, report) as run:
+        torch.manual_seed(recipe.seed)
+        model, architecture = _started(recipe, labels)
+        about: dict[str, Any] = {"architecture": architecture, "labels": labels}
+        about["side"] = recipe.side
+        trainee = _Trainee(model.to(device), about, frozen_norms=recipe.start not in hub.IMAGENET)
+        batch = min(recipe.batch, len(train))
+        rate = 1e-4 if trainee.frozen_norms else 5e-4
+        run.fit(
+            "detector",
+            trainee,
+            Schedule(recipe.epochs, batch, rate, decay=0.02),
+            len(train),
+            lambda numbers: trainee.loss(train, numbers),
+            lambda: box_ap(val, _found(FasterRcnn(model, about), val))["AP"],
+        )
+        modelfile.save(run.folder / "draft.safetensors", "detector", model.state_dict(), about)
+        model, _ = faster_rcnn.read(run.folder / "draft.safetensors")  # as users will get it
+        detector = FasterRcnn(model.to(device), about)
+        found = _found(detector, val)
+        scores = box_ap(val, found)
+        if scores["AP50"] < 0.01:
+            raise Img2kgError(
+                f"{data}: the detector finds next to nothing in the {len(val)} validation photos, "
+                "so it was not written. Give it more epochs or more photos"
+            )
+        about["threshold"] = fitted_threshold(val, found)
+        about["ranges"] = _ranges(detector, train[:: 1 + len(train) // _RANGE_PHOTOS])
+        about["training"] = {
+            **asdict(replace(recipe, start=Path(recipe.start).name)),
+            "photos": {"train": len(train), "val": len(val)},
+            "val": scores,
+            "curve": run.curve(),
+        }
+        modelfile.save(output, "detector", model.state_dict(), about)
+    return about
+
+
+def _scenes(data: StrPath, photos: StrPath | None) -> tuple[list[Scene], list[Scene]]:
+    """The training and validation rows that have a photo, each checked against it."""
+
+    def checked(row: Row) -> Scene:
+        where, scene = row
+        try:
+            size = _picture(scene, 32).size
+            if not all(thing.label for thing in scene.objects):
+                raise ValueError("a box has no label")
+            return replace(scene, width=size[0], height=size[1], objects=fitted(scene, size))
+        except (UnreadablePhoto, ValueError) as error:
+            raise Img2kgError(f"{where}: {error}") from error
+
+    rows = read_rows(data, [photos] if photos else [])
+    rows = [row for row in rows if row.scene.image and row.scene.split != "test"]
+    scenes = list(track(in_threads(checked, rows, _DECODERS), "Checking", "photos", len(rows)))
+    train, val = tenth_as_val(scenes, [scene.split for scene in scenes])
+    if not any(s.objects for s in train) or not any(s.objects for s in val):
+        raise Img2kgError(f"{data}: both training and validation need a photo with a labelled box")
+    return train, val
+
+
+def _started(recipe: DetectorRecipe, labels: Sequence[str]) -> tuple[FasterRCNN, str]:
+    if recipe.start in hub.IMAGENET:
+        model = faster_rcnn.build(recipe.start, len(labels) + 1, recipe.side)
+        state = load_file(hub.IMAGENET[recipe.start].file())
+        model.backbone.body.load_state_dict({k: v for k, v in state.items() if k[:3] != "fc."})
+        architecture = recipe.start
+    else:
+        source, about = faster_rcnn.read(faster_rcnn_weights(recipe.start))
+        architecture, last = about["architecture"], source.roi_heads.box_predictor
+        if about.get("labels") != labels:
+            inputs = last.cls_score.in_features
+            source.roi_heads.box_predictor = FastRCNNPredictor(inputs, len(labels) + 1)
+        model = faster_rcnn.build(architecture, len(labels) + 1, recipe.side)
+        model.load_state_dict(source.state_dict())
+    for name, parameter in model.backbone.body.named_parameters():
+        parameter.requires_grad_(not re.match(r"(conv1|bn1|layer1|[0-3])\.", name))
+    return model.to(memory_format=torch.channels_last), architecture
+
+
+class _Trainee(nn.Module):
+    """The model under random flips and scales."""
+
+    def __init__(self, model: FasterRCNN, about: dict[str, Any], frozen_norms: bool) -> None:
+        super().__init__()
+        self.model, self.frozen_norms, self.side = model, frozen_norms, about["side"]
+        self.classes = {label: number for number, label in enumerate(about["labels"], 1)}
+        # torchvision draws from these while training, and otherwise takes the last.
+        model.transform.min_size = tuple(round(self.side * s) for s in (0.72, 0.86, 1))
+
+    def loss(self, scenes: Sequence[Scene], numbers: NDArray[np.int64]) -> Tensor:
+        for part in self.model.modules():
+            if self.frozen_norms and isinstance(part, nn.BatchNorm2d):
+                part.eval()
+        device, images, targets = next(self.parameters()).device, [], []
+        batch = [scenes[number] for number in numbers]
+        pictures = in_threads(lambda scene: _picture(scene, self.side), batch, _DECODERS)
+        for scene, (image, full, _) in zip(batch, pictures, strict=True):
+            size = input_size(*full, self.side)
+            pixels, boxes = to_pixels(image, size), geometry.unit_boxes(scene)[0]
+            if torch.rand(()) < 0.5:
+                pixels, boxes = pixels.flip(2), geometry.mirrored(boxes)
+            classes = torch.tensor([self.classes[o.label] for o in scene.objects], dtype=torch.long)
+            boxes = boxes * torch.tensor(size * 2)
+            images.append(pixels.to(device) / 255)
+            targets.append({"boxes": boxes.to(device), "labels": classes.to(device)})
+        return torch.stack(list(self.model(images, targets).values())).sum()
+
+
+def _found(detector: FasterRcnn, scenes: Sequence[Scene]) -> list[Scene]:
+    found = []
+    for scene in track(scenes, "Validating", "photos"):
+        image, size, _ = _picture(scene, detector.about["side"])
+        found.append(guesses(detect(detector, [(image, size)])[0], detector.labels, size))
+    return found
+
+
+def _ranges(detector: FasterRcnn, scenes: Sequence[Scene]) -> dict[str, Any]:
+    parts = {at: detector.model.get_submodule(at) for at in faster_rcnn.HEAVY_PARTS}
+    with measuring(parts, lambda _, __, part: isinstance(part, nn.Conv2d | nn.Linear)) as ranges:
+        _found(detector, scenes)
+    return ranges
+
+
+def _picture(scene: Scene, side: int) -> Picture:
+    assert scene.image
+    with reading(scene.image) as stream:
+        return decode(stream, lambda width, height: input_size(width, height, side))

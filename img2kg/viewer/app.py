@@ -1,0 +1,150 @@
+"""The viewer's routes, and the checks that keep other web pages out."""
+
+import base64
+import threading
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from flask import Flask, Response, abort, request
+from werkzeug.exceptions import HTTPException
+
+from img2kg.errors import Img2kgError
+from img2kg.files import StrPath
+from img2kg.knowledge.logic import formula
+from img2kg.viewer import sparql
+from img2kg.viewer.collection import Collection, is_other_content
+
+PAGE = 48
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def viewer_app(
+    graph: StrPath,
+    photos: StrPath | None = None,
+    *,
+    relations: StrPath | None = None,
+    timeout: float = 10,
+) -> Flask:
+    """The page and its SPARQL endpoint, for a server on loopback. A changed graph is read again.
+
+    `relations` is the model that "Why?" uses, and `timeout` the seconds that a query may take.
+    """
+    app, file = Flask(__name__), Path(graph).absolute()
+    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=400_000)
+    loading, explaining = threading.Lock(), threading.Lock()
+    snapshot = lru_cache(1)(lambda _: Collection(file, photos))
+
+    def collection() -> Collection:
+        with loading:
+            return snapshot(file.exists() and file.stat().st_mtime_ns)
+
+    def asked_photo() -> str:
+        return collection().photo_of(request.args["iri"]) or abort(404, "No such photo")
+
+    collection()
+
+    @app.before_request
+    def keep_other_sites_out() -> None:
+        own = request.host_url.rstrip("/")
+        elsewhere = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+        if request.headers.get("Origin", own) != own or (elsewhere and request.path != "/"):
+            abort(403, "The viewer answers only its own page")
+
+    @app.after_request
+    def with_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.errorhandler(Img2kgError)
+    @app.errorhandler(HTTPException)
+    def as_text(error: Img2kgError | HTTPException) -> Response:
+        if isinstance(error, HTTPException):
+            return Response(error.description, error.code, mimetype="text/plain")
+        status = 503 if isinstance(error, sparql.TooSlow) else 400
+        return Response(str(error), status, mimetype="text/plain")
+
+    @app.get("/")
+    def page() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get("/api/summary")
+    def summary() -> dict[str, Any]:
+        return collection().summary
+
+    @app.get("/api/search")
+    def search() -> dict[str, Any]:
+        found = collection().finder.find(
+            request.args.get("q", "").strip() or "true",
+            min_confidence=request.args.get("floor", 0, float),
+            limit=PAGE,
+            offset=PAGE * request.args.get("page", 0, int),
+        )
+        cards = [{"iri": m.photo, "name": m.name, "evidence": m.evidence} for m in found]
+        pages = -(-found.total // PAGE)
+        return {"total": found.total, "pages": pages, "formula": found.formula, "photos": cards}
+
+    @app.get("/api/photo")
+    def photo() -> dict[str, Any]:
+        iri = asked_photo()
+        scene = collection().scene(iri)
+        shown = scene.above(request.args.get("floor", 0, float))
+        numbers = [scene.objects.index(thing) for thing in shown.objects]
+        facts = [r._replace(subject=numbers[r[0]], object=numbers[r[2]]) for r in shown.relations]
+        return {
+            "iri": iri,
+            "name": scene.name,
+            "size": scene.width and scene.height and [scene.width, scene.height],
+            "missing": scene.image is None,
+            "changed": is_other_content(scene),
+            "objects": [{"number": n, **scene.objects[n]._asdict()} for n in numbers],
+            "facts": [{"number": scene.relations.index(f), **f._asdict()} for f in facts],
+            "formula": formula(shown, ontology=collection().finder.ontology),
+        }
+
+    @app.get("/api/why")
+    def why() -> dict[str, Any]:
+        from img2kg.diagnostics.explaining import explain_fact
+        from img2kg.diagnostics.explanation_figure import heatmap_png
+
+        scene, number = collection().scene(asked_photo()), request.args.get("fact", -1, int)
+        if scene.image is None or not 0 <= number < len(scene.relations):
+            abort(404, "The photo or the fact is missing")
+        if scene.extraction is None:
+            abort(400, "No model made this claim")
+        with explaining:
+            found = explain_fact(scene.image, scene, scene.relations[number], relations=relations)
+        picture = base64.b64encode(heatmap_png(found)).decode()
+        return {"findings": found.findings(), "picture": f"data:image/png;base64,{picture}"}
+
+    @app.get("/picture")
+    def picture() -> Response:
+        iri, shown = asked_photo(), collection()
+        jpeg = shown.picture(iri, 1600) if "large" in request.args else shown.thumbnail(iri)
+        if jpeg is None:
+            return app.send_static_file("missing.svg")
+        return Response(jpeg, mimetype="image/jpeg", headers={"Cache-Control": "max-age=60"})
+
+    @app.route("/sparql", methods=["GET", "POST"])
+    def endpoint() -> Response:
+        if "update" in request.values or request.mimetype == "application/sparql-update":
+            abort(403, "This endpoint is read-only")
+        direct = request.mimetype == "application/sparql-query"
+        queries = [request.get_data(as_text=True)] if direct else request.values.getlist("query")
+        if len(queries) != 1:
+            abort(400, "Send one query, as the SPARQL 1.1 Protocol describes")
+        dataset = {
+            "default_graph": request.values.getlist("default-graph-uri"),
+            "named_graphs": request.values.getlist("named-graph-uri"),
+        }
+        offered = sparql.media_types(queries[0])
+        kind = request.accept_mimetypes.best_match(offered, offered[0])
+        collection()  # indexes a changed file, outside the query's time
+        return Response(sparql.answer(file, queries[0], dataset, kind, timeout), mimetype=kind)
+
+    return app
