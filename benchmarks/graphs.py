@@ -2,7 +2,7 @@
 
     python benchmarks/graphs.py write SCENES graph.ttl --photos 100000
     python benchmarks/graphs.py query graph.ttl
-    python benchmarks/graphs.py find graph.ttl
+    python benchmarks/graphs.py view graph.ttl
     python benchmarks/graphs.py push graph.ttl
     python benchmarks/graphs.py rdflib graph.ttl    # the baseline
 
@@ -34,11 +34,14 @@ from img2kg.knowledge.namespaces import PREFIXES
 
 QUERY = Path(__file__).parents[1] / "examples/queries/person-riding-horse.rq"
 SEARCHES = [
+    "",
     "dog",
     "person riding horse",
     "animal on furniture",
     "person holding cup, cup near dining table",
     "person",
+    "two people",
+    "object near object",
     "person beside person",
 ]
 
@@ -114,14 +117,17 @@ def query(graph: Path) -> None:
 
 @main.command()
 @graph_argument
-def find(graph: Path) -> None:
-    """Pages of 50 from one Finder, as the viewer takes them."""
-    finder = img2kg.Finder(graph)
+def view(graph: Path) -> None:
+    """What the viewer's page asks of its server."""
+    with timed("load"):
+        ask = img2kg.viewer_app(graph).test_client().get
     for search in SEARCHES:
-        with timed(search):
-            total = finder.find(search, limit=50).total
-        with timed(f"  its next page, of {total:,} photos"):
-            finder.find(search, limit=50, offset=50)
+        with timed(search or "all photos"):
+            found = ask("/api/search", query_string={"q": search}).json
+        with timed(f"  its next page, of {found['total']:,} photos"):
+            ask("/api/search", query_string={"q": search, "page": 1})
+    with timed("a photo"):
+        ask("/api/photo", query_string={"iri": found["photos"][0]["iri"]})
 
 
 @main.command()

@@ -36,28 +36,44 @@ if TYPE_CHECKING:
     from img2kg.scene import SceneObject as SceneObject
     from img2kg.scenefile import read_scenes as read_scenes
     from img2kg.scenefile import write_scenes as write_scenes
+    from img2kg.training.deictic import DeicticRecipe as DeicticRecipe
+    from img2kg.training.deictic import train_deictic as train_deictic
+    from img2kg.training.detector import DetectorRecipe as DetectorRecipe
+    from img2kg.training.detector import train_detector as train_detector
+    from img2kg.training.evaluation import evaluate as evaluate
+    from img2kg.training.relations import RelationsRecipe as RelationsRecipe
+    from img2kg.training.relations import train_relations as train_relations
+    from img2kg.training.sources import find_sources as find_sources
     from img2kg.training.synth import write_synthetic as write_synthetic
+    from img2kg.viewer.app import viewer_app as viewer_app
+    from img2kg.vision.settings import Settings as Settings
 
 __version__ = "0.1.0"
 
 _MODULE_OF = {
     "Box": "scene",
+    "DeicticRecipe": "training.deictic",
+    "DetectorRecipe": "training.detector",
     "Endpoint": "knowledge.endpoint",
     "Extractor": "pipeline.extractor",
     "Finder": "knowledge.search.finder",
     "Img2kgError": "errors",
     "Login": "knowledge.connection",
     "Relation": "scene",
+    "RelationsRecipe": "training.relations",
     "Scene": "scene",
     "SceneObject": "scene",
+    "Settings": "vision.settings",
     "ablate": "diagnostics.ablation",
     "draw_ablation": "diagnostics.ablation_figure",
     "draw_explanation": "diagnostics.explanation_figure",
+    "evaluate": "training.evaluation",
     "explain": "diagnostics.explaining",
     "explain_fact": "diagnostics.explaining",
     "explain_image": "diagnostics.explaining",
     "extract": "pipeline.extractor",
     "find": "knowledge.search.finder",
+    "find_sources": "training.sources",
     "formula": "knowledge.logic",
     "heatmap_png": "diagnostics.explanation_figure",
     "load_ontology": "knowledge.extension",
@@ -68,6 +84,10 @@ _MODULE_OF = {
     "read_scenes": "scenefile",
     "scene_png": "diagnostics.scene_figure",
     "to_graph": "knowledge.output",
+    "train_deictic": "training.deictic",
+    "train_detector": "training.detector",
+    "train_relations": "training.relations",
+    "viewer_app": "viewer.app",
     "write": "knowledge.output",
     "write_scenes": "scenefile",
     "write_synthetic": "training.synth",

@@ -18,6 +18,7 @@ device = click.option(
     help="Where the models run. auto takes a CUDA GPU if there is one.",
 )
 
+exact = click.option("--exact", is_flag=True, help="Run in plain fp32 PyTorch: slower.")
 seed = click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 
 
@@ -41,7 +42,7 @@ def model_output(kind: str) -> Callable[[Command], Command]:
 def models(command: Command) -> Command:
     """The options that fill `Settings`, under the names of its fields."""
     for option in (
-        click.option("--exact", is_flag=True, help="Run in plain fp32 PyTorch: slower."),
+        exact,
         device,
         click.option(
             "--deictic",

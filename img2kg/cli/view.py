@@ -33,7 +33,7 @@ from img2kg.cli import _options
 )
 def view(graph: Path, port: int, no_browser: bool, **options: Any) -> None:
     """Browse a graph's facts on its photos, in a page that only this machine can reach."""
-    import waitress
+    from waitress.server import create_server
 
     from img2kg.viewer.app import viewer_app
 
@@ -41,7 +41,7 @@ def view(graph: Path, port: int, no_browser: bool, **options: Any) -> None:
     app = viewer_app(graph, **options)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
-        server: Any = waitress.create_server(app, host="127.0.0.1", port=port, threads=8)
+        server: Any = create_server(app, host="127.0.0.1", port=port, threads=8)
     except OSError as error:
         raise click.ClickException(f"cannot listen on port {port}: {error.strerror}") from error
     address = f"http://127.0.0.1:{server.effective_port}/"

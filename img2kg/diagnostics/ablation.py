@@ -9,9 +9,12 @@ from torch.nn import functional as F
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
-from img2kg.training.labelled import Example, fc7_features, read_examples
+from img2kg.training.deictic import picture_features
+from img2kg.training.features import Features
+from img2kg.training.labelled import Example, read_examples
 from img2kg.training.synth import Kit, synthesize
 from img2kg.vision.deictic import DeicticClassifier, DeicticMlp
+from img2kg.vision.device import choose_device
 
 GROUP_SHARE = 0.25
 RANDOM_GROUPS = 20
@@ -77,7 +80,7 @@ def ablate(
     `model` is a file from `train_deictic`, by default the shipped one. `count` keeps the first
     so many pictures, and `seed` draws the random groups.
     """
-    classifier = DeicticClassifier.load(model, device)
+    classifier = DeicticClassifier.load(model, "cpu")
     if scenes is None:
         drawn = synthesize(Kit.load(split), count or SHAPE_SCENES)
         examples = [Example(image, scene.relations[0].predicate, split) for image, scene in drawn]
@@ -86,15 +89,15 @@ def ablate(
         if not examples:
             raise Img2kgError(f"{scenes} has no labelled picture in the {split} split")
     labels = torch.tensor([classifier.index(example.relation) for example in examples])
-    features = fc7_features(classifier.vgg, examples)
-    return ablate_features(classifier.mlp.cpu(), features, labels, classifier.relations, seed)
+    features = classifier.inputs(picture_features(Features(choose_device(device)), examples))
+    return ablate_features(classifier.mlp, features, labels, classifier.relations, seed)
 
 
 @torch.no_grad()
 def ablate_features(
     mlp: DeicticMlp, features: Tensor, labels: Tensor, relations: Sequence[str], seed: int = 0
 ) -> Ablation:
-    """The experiment, given FC-7 features [N, 4096] and indices [N] into `relations`."""
+    """The experiment, given the MLP's inputs [N, width] and indices [N] into `relations`."""
     members = {relations[label]: labels == label for label in labels.unique().tolist()}
     fc0 = mlp.fc0(features).relu()
     fc1 = mlp.fc1(fc0).relu()

@@ -51,7 +51,10 @@ def calibrate(
     thresholds = {}
     for number in given:
         source, judge = labelled[number]
-        columns = [column for column, chosen in enumerate(authorities) if chosen == number]
+        columns = [model.columns[name] for name in model.about["thresholds"]]
+        columns = [column for column in columns if authorities[column] == number]
+        if not columns:
+            continue
         pooled = np.concatenate([evidence[column] for column in columns])
         photos = predictor.detect_all(_detectable(predictor, source) if judge.whole else [])
         detected = trials.end_to_end(predictor, judge, photos)
@@ -73,11 +76,7 @@ def calibrate(
             rows = evidence[column]
             asserted = rows["true"][rows["confidence"] >= threshold]
             useful = asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL
-            if (
-                useful
-                and not rows["true"].all()
-                and model.names[column] in model.about["thresholds"]
-            ):
+            if useful and not rows["true"].all():
                 thresholds[model.names[column]] = threshold
     model.about["thresholds"] = thresholds
 

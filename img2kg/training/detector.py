@@ -76,7 +76,7 @@ def train_detector(
         about["side"] = recipe.side
         trainee = _Trainee(model.to(device), about, frozen_norms=recipe.start not in hub.IMAGENET)
         batch = min(recipe.batch, len(train))
-        rate = 1e-4 if trainee.frozen_norms else 5e-4
+        rate = 1e-4 if trainee.frozen_norms else 2e-3
         run.fit(
             "detector",
             trainee,
@@ -154,6 +154,7 @@ class _Trainee(nn.Module):
     def __init__(self, model: FasterRCNN, about: dict[str, Any], frozen_norms: bool) -> None:
         super().__init__()
         self.model, self.frozen_norms, self.side = model, frozen_norms, about["side"]
+        faster_rcnn.limit_proposals(model)  # for quick validation between epochs
         self.classes = {label: number for number, label in enumerate(about["labels"], 1)}
         # torchvision draws from these while training, and otherwise takes the last.
         model.transform.min_size = tuple(round(self.side * s) for s in (0.72, 0.86, 1))

@@ -47,7 +47,7 @@ def evaluate(
 
     Rows that name no split are all scored. The baseline counts the other rows of the same file.
     """
-    predictor = _predictor(settings)
+    predictor = predictor_for(settings)
     model, thresholds = predictor.analyser.relations, predictor.analyser.plan.thresholds
     if unknown := set(only) - set(model.names):
         raise Img2kgError(
@@ -109,10 +109,10 @@ def fit_object_threshold(
     split: str = "val",
 ) -> float:
     """A value for `Settings.object_threshold`, from photos in which every object is labelled."""
-    return object_threshold(_predictor(settings), sources, split)
+    return object_threshold(predictor_for(settings), sources, split)
 
 
-def _predictor(settings: Settings) -> ModelPredictor:
+def predictor_for(settings: Settings) -> ModelPredictor:
     return ModelPredictor(Analyser(plan(settings), relation_rules()))
 
 

@@ -12,10 +12,12 @@ from torch import Tensor
 
 from img2kg.files import cache_dir, replacing
 from img2kg.vision.backbones import CONVOLUTIONS, FC, on_first_use, runtime_for
+from img2kg.vision.deictic import describe_pictures
 from img2kg.vision.device import choose_precision
 from img2kg.vision.vgg import roi_pool
 
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
@@ -58,3 +60,12 @@ class Features:
             return fc7.cpu()[rows].half()
 
         return cached(compute, self._precision, pixels, boxes)
+
+    def whole(self, pixels: Tensor) -> Tensor:
+        """`describe_pictures` in fp16, for one picture."""
+
+        def compute() -> Tensor:
+            maps = self._convolutions(pixels[None]).float()
+            return describe_pictures(self._describe, maps).half()
+
+        return cached(compute, self._precision, pixels)

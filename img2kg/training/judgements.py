@@ -29,12 +29,12 @@ class Vocabulary:
     as_spelled: bool = False
     open: bool = False
 
-    def meanings(self, predicate: str, truth: bool = True) -> tuple[str, ...]:
-        """The relations that a true predicate affirms or, with `truth` false, denies."""
+    def meanings(self, predicate: str, section: str = "true") -> tuple[str, ...]:
+        """The relations that list a predicate in this section of predicates.toml."""
         if self.as_spelled:
-            return (predicate.strip(),) if truth else ()
-        known = _meanings(predicate, truth)
-        if self.open and truth and not known:
+            return (predicate.strip(),) if section == "true" else ()
+        known = _meanings(predicate, section)
+        if self.open and section == "true" and not known:
             term = builtin().relation_for(predicate)
             return (term.name if term else plain(predicate),)
         return known
@@ -89,7 +89,7 @@ class Judge:
         meanings = self.vocabulary.meanings
         said = {(s, r, o): False for s, p, o, _ in scene.false_relations for r in meanings(p)}
         for s, p, o, _ in scene.relations:
-            said |= {(s, r, o): truth for truth in (False, True) for r in meanings(p, truth)}
+            said |= {(s, r, o): part != "false" for part in _table() for r in meanings(p, part)}
         return {fact: truth for fact, truth in said.items() if fact[0] != fact[2]}
 
     def closed_pairs(self, scene: Scene) -> set[tuple[int, int]]:
@@ -151,11 +151,12 @@ def authority(relation: str, judges: Sequence[Judge]) -> int:
 
 
 @lru_cache(4096)
-def _meanings(predicate: str, truth: bool) -> tuple[str, ...]:
+def _meanings(predicate: str, section: str) -> tuple[str, ...]:
     return tuple(
         relation
-        for relation, spellings in _table()[str(truth).lower()].items()
-        if plain(predicate) in spellings or (truth and plain(predicate) == plain(relation))
+        for relation, spellings in _table()[section].items()
+        if plain(predicate) in spellings
+        or (section == "true" and plain(predicate) == plain(relation))
     )
 
 

@@ -89,7 +89,7 @@ def fit_visual(run: Run, visual: VisualBranch, train: Seen, val: Seen) -> None:
     run.fit(
         "pixels",
         visual,
-        Schedule(epochs=4, batch=64, rate=2e-4, decay=1.0),
+        Schedule(epochs=5, batch=64, rate=2e-4, decay=1.0),
         len(train.rows),
         lambda batch: loss_of(train.rows[batch]),
         lambda: -loss_of(val.sample()).item(),
@@ -111,7 +111,7 @@ def fit_deictic(run: Run, model: RelationModel, train: list[Seen], val: Seen) ->
 
     def loss_of(batch: NDArray[np.int64]) -> Tensor:
         rows = np.stack([train[places[at][0]].rows[places[at][1]] for at in batch])
-        fc7 = F.dropout(standardise(column(rows, "fc7", run.device)), 0.5)
+        fc7 = F.dropout(standardise(column(rows, "fc7", run.device)), 0.8)
         true = (column(rows, "truth", run.device)[:, columns] == 1).float()
         return F.cross_entropy(mlp(fc7.flatten(1)), true / true.sum(1, keepdim=True))
 
@@ -119,9 +119,7 @@ def fit_deictic(run: Run, model: RelationModel, train: list[Seen], val: Seen) ->
         votes = model.deictic_votes(column(judged, "fc7", run.device))
         return votes[truth == 1].mean().item()
 
-    run.fit(
-        "deictic", mlp, Schedule(8, batch=64, rate=2e-4, decay=1.0), len(places), loss_of, score
-    )
+    run.fit("deictic", mlp, Schedule(8, batch=64, rate=1e-4, decay=10), len(places), loss_of, score)
     with torch.no_grad():
         logits = _with_pixels(visual, judged, run.device)[:, columns]
         votes = model.deictic_votes(column(judged, "fc7", run.device))

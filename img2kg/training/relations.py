@@ -37,7 +37,7 @@ _LEAST_PICTURED = 20  # pairs with a photo, in `train` and in `val`, for pixels 
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RelationsRecipe:
     """How to train. With `as_spelled`, predicates aren't mapped onto the ontology."""
 
     epochs: int = 12
@@ -51,7 +51,7 @@ class Recipe:
 def train_relations(
     sources: Sequence[Source],
     output: StrPath,
-    recipe: Recipe = Recipe(),
+    recipe: RelationsRecipe = RelationsRecipe(),
     *,
     start: StrPath | None = None,
     cutouts: StrPath | None = None,
@@ -99,7 +99,11 @@ class _Training:
     """The stages in order: pair network, visual branch, deictic MLP."""
 
     def __init__(
-        self, labelled: Sequence[tuple[Source, Judge]], names: list[str], recipe: Recipe, run: Run
+        self,
+        labelled: Sequence[tuple[Source, Judge]],
+        names: list[str],
+        recipe: RelationsRecipe,
+        run: Run,
     ) -> None:
         self.labelled, self.names, self.recipe, self.run = labelled, names, recipe, run
         self.judges = [judge for _, judge in labelled]

@@ -81,7 +81,7 @@ def viewer_app(
     def search() -> dict[str, Any]:
         found = collection().finder.find(
             request.args.get("q", "").strip() or "true",
-            min_confidence=request.args.get("floor", 0, float),
+            min_confidence=request.args.get("floor", 0.0, float),
             limit=PAGE,
             offset=PAGE * request.args.get("page", 0, int),
         )
@@ -93,7 +93,7 @@ def viewer_app(
     def photo() -> dict[str, Any]:
         iri = asked_photo()
         scene = collection().scene(iri)
-        shown = scene.above(request.args.get("floor", 0, float))
+        shown = scene.above(request.args.get("floor", 0.0, float))
         numbers = [scene.objects.index(thing) for thing in shown.objects]
         facts = [r._replace(subject=numbers[r[0]], object=numbers[r[2]]) for r in shown.relations]
         return {

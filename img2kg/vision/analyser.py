@@ -14,7 +14,7 @@ from img2kg.vision.backbones import CONVOLUTIONS, FC, on_first_use, runtime_for
 from img2kg.vision.classifier import ObjectClassifier
 from img2kg.vision.decoding import decode, left_of
 from img2kg.vision.detection import Detections, Detector, DetrDetector, detect, distinct
-from img2kg.vision.pixels import to_pixels
+from img2kg.vision.pixels import to_batch
 from img2kg.vision.relations import BoxScores, RelationModel, pair_features
 from img2kg.vision.settings import FULL_SIDE, INT8_SIDE, OBJECT_CLASSIFIER, Plan
 from img2kg.vision.vgg import SIDE, roi_pool
@@ -108,11 +108,11 @@ class Analyser:
 
     def feature_maps(self, images: Mapping[int, Image.Image | None]) -> dict[int, Tensor]:
         """conv5_3 of each picture."""
-        pixels = {n: to_pixels(image, (SIDE, SIDE)) for n, image in images.items() if image}
+        present = {n: image for n, image in images.items() if image}
         maps: dict[int, Tensor] = {}
-        for start in range(0, len(pixels), self.batch_size):
-            numbers = list(pixels)[start : start + self.batch_size]
-            batch = self.convolutions(torch.stack([pixels[n] for n in numbers]))
+        for start in range(0, len(present), self.batch_size):
+            numbers = list(present)[start : start + self.batch_size]
+            batch = self.convolutions(to_batch([present[n] for n in numbers], (SIDE, SIDE)))
             maps.update(zip(numbers, batch.float(), strict=True))
         return maps
 

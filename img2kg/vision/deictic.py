@@ -1,8 +1,10 @@
 """The deictic MLP of "Identifying Spatial Relations in Images using CNNs" (section IV-B)."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
+import torch
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -11,11 +13,15 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.vision import modelfile
 from img2kg.vision.device import choose_device
+from img2kg.vision.network import standardise
 from img2kg.vision.pixels import normalise, to_pixels
-from img2kg.vision.vgg import FC7_WIDTH, Vgg16
+from img2kg.vision.vgg import FC7_WIDTH, STRIDE, Vgg16
 
 DROPOUT = 0.5
 IMAGE_SIDE = 224
+_CELLS = (IMAGE_SIDE // STRIDE) ** 2
+_LAYOUT_GAIN = 10  # or 196 values would be drowned out by 4,096
+_FC7_DROPOUT = 0.8
 
 
 class DeicticMlp(nn.Module):
@@ -34,17 +40,23 @@ class DeicticMlp(nn.Module):
         return F.linear(hidden, self.out.weight, self.out.bias)
 
 
+def describe_pictures(describe: Callable[[Tensor], Tensor], maps: Tensor) -> Tensor:
+    """FC-7 and the mean of each cell, [B, 4096 + 196], from the conv5_3 of 224x224 pictures."""
+    return torch.cat([describe(F.max_pool2d(maps, 2)).float(), maps.mean(1).flatten(1)], 1)
+
+
 class DeicticClassifier(nn.Module):
     """The paper's whole-image model: one relation for a picture, from its FC-7 and no boxes.
 
-    `about` is what the model file says of itself.
+    `about` is what the model file says of itself. With `layout`, the MLP also reads how strongly
+    each cell of conv5_3 responds: FC-7 keeps what the objects are, and loses much of where.
     """
 
     def __init__(self, about: dict[str, Any]) -> None:
         super().__init__()
         self.about = about
         self.relations: list[str] = about["relations"]
-        self.mlp = DeicticMlp(FC7_WIDTH, len(self.relations))
+        self.mlp = DeicticMlp(FC7_WIDTH + _CELLS * about["layout"], len(self.relations))
 
     @classmethod
     def load(cls, path: StrPath | None = None, device: str = "auto") -> Self:
@@ -67,14 +79,21 @@ class DeicticClassifier(nn.Module):
             raise Img2kgError(f"the classifier has no relation {relation!r}: it knows {known}")
         return self.relations.index(relation)
 
-    def inputs(self, fc7: Tensor) -> Tensor:
-        """What the MLP reads, from FC-7 features [N, 4096]."""
-        return fc7
+    def inputs(self, features: Tensor) -> Tensor:
+        """What the MLP reads of `describe_pictures`' output."""
+        fc7, layout = features[:, :FC7_WIDTH].float(), features[:, FC7_WIDTH:].float()
+        if not self.about["layout"]:
+            return fc7
+        fc7 = F.dropout(standardise(fc7), _FC7_DROPOUT, self.training)
+        return torch.cat([fc7, _LAYOUT_GAIN * F.layer_norm(layout, (_CELLS,))], 1)
+
+    def from_features(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.mlp(self.inputs(features))
+        return logits
 
     def forward(self, maps: Tensor) -> Tensor:
         """Logits [B, relations], from the conv5_3 maps of 224x224 pictures."""
-        logits: Tensor = self.mlp(self.inputs(self.vgg.describe_images(maps)))
-        return logits
+        return self.from_features(describe_pictures(self.vgg.describe, maps))
 
     def classify(self, image: Image.Image) -> dict[str, float]:
         """The probability of each relation in an RGB picture."""

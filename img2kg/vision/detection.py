@@ -11,7 +11,7 @@ from img2kg.scene import Box, SceneObject
 from img2kg.vision import geometry
 from img2kg.vision.backbones import DETR, Runtime, on_first_use
 from img2kg.vision.coco import CLASSES
-from img2kg.vision.pixels import to_pixels
+from img2kg.vision.pixels import to_batch
 from img2kg.vision.settings import input_size
 
 _SAME_CLASS_IOU = 0.55
@@ -68,7 +68,7 @@ def detect(
         groups.setdefault(detector.input_size(*size), []).append(number)
     found: dict[int, Detections] = {}
     for shape, numbers in groups.items():
-        batch = torch.stack([to_pixels(photos[number][0], shape) for number in numbers])
+        batch = to_batch([photos[number][0] for number in numbers], shape)
         found.update(zip(numbers, detector(batch), strict=True))
     return [found[number] for number in range(len(photos))]
 

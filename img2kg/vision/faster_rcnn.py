@@ -33,7 +33,6 @@ _COCO_MODELS = {
 }
 # For each ImageNet backbone: the channels of its second stage, and of the pyramid on top.
 _CHANNELS = {"resnet18": (128, 64), "resnet50": (512, 128)}
-_INT8_PROPOSALS = 200  # where torchvision scores 1,000
 HEAVY_PARTS = ("backbone", "rpn.head.conv", "roi_heads.box_head")
 
 
@@ -56,6 +55,11 @@ def build(architecture: str, classes: int, side: int) -> FasterRCNN:
         box_batch_size_per_image=64,
         **sizes,
     )
+
+
+def limit_proposals(model: FasterRCNN) -> None:
+    """Score 200 proposals a photo, where torchvision scores 1,000."""
+    model.rpn._pre_nms_top_n["testing"] = model.rpn._post_nms_top_n["testing"] = 200
 
 
 def read(weights: Path) -> tuple[FasterRCNN, dict[str, Any]]:
@@ -111,8 +115,7 @@ class FasterRcnn:
             )
             standin = _Delegate(on_first_use(runtime, blueprint), pyramid=at == "backbone")
             model.set_submodule(at, standin)
-        model.rpn._pre_nms_top_n["testing"] = _INT8_PROPOSALS
-        model.rpn._post_nms_top_n["testing"] = _INT8_PROPOSALS
+        limit_proposals(model)
 
     def input_size(self, width: int, height: int) -> tuple[int, int]:
         return input_size(width, height, self.about["side"])

@@ -1,5 +1,9 @@
 """From pictures to the tensors that ImageNet backbones read."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
+
 import numpy as np
 import torch
 from PIL import Image
@@ -13,6 +17,14 @@ def to_pixels(image: Image.Image, size: tuple[int, int]) -> Tensor:
     """An RGB picture stretched to `size` (width, height), as uint8 [3, H, W]."""
     resized = image.resize(size, Image.Resampling.BILINEAR)
     return torch.from_numpy(np.array(resized)).permute(2, 0, 1)
+
+
+def to_batch(images: Sequence[Image.Image], size: tuple[int, int]) -> Tensor:
+    """[B, 3, H, W]. Several are resized in parallel, or a GPU would wait for them."""
+    if len(images) == 1:
+        return to_pixels(images[0], size)[None]
+    with ThreadPoolExecutor() as pool:
+        return torch.stack(list(pool.map(to_pixels, images, repeat(size))))
 
 
 def normalise(pixels: Tensor) -> Tensor:

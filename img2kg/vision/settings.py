@@ -13,7 +13,7 @@ from img2kg.vision import hub, modelfile
 from img2kg.vision.device import choose_device, choose_precision
 
 # The least score at which a detection is an object. DETR's was fitted by `evaluate --calibrate`.
-DETR_THRESHOLD = 0.9
+DETR_THRESHOLD = 0.89
 FASTER_RCNN_THRESHOLD = 0.7
 INT8_RANGES = modelfile.SHIPPED / "int8-ranges.json"
 RELATIONS = modelfile.SHIPPED / "relations.safetensors"

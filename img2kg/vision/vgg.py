@@ -62,11 +62,6 @@ class Vgg16(nn.Module):
         model.convolutions.to(memory_format=torch.channels_last)
         return model.eval().requires_grad_(False)
 
-    def describe_images(self, maps: Tensor) -> Tensor:
-        """FC-7 of whole 224x224 images, from their conv5_3 maps."""
-        fc7: Tensor = self.describe(F.max_pool2d(maps, 2))
-        return fc7
-
 
 def roi_pool(feature_map: Tensor, boxes: Tensor) -> Tensor:
     """Fast R-CNN's 7x7 max pooling over the cells that each box touches: [N, C, 7, 7].

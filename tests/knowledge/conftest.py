@@ -1,4 +1,3 @@
-import shutil
 import socket
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from knowledge.samples import SCENES, WAREHOUSE
+from support import needs
 
 import img2kg
 from img2kg.knowledge import connection
@@ -83,8 +83,7 @@ def oxigraph(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def virtuoso(tmp_path_factory):
-    if not shutil.which("virtuoso-t"):
-        pytest.skip("needs Debian's virtuoso-opensource-7-bin")
+    needs("virtuoso-t", "virtuoso-opensource-7-bin")
     folder, port = tmp_path_factory.mktemp("virtuoso"), _free_port()
     (folder / "virtuoso.ini").write_text(VIRTUOSO_INI.format(sql=_free_port(), http=port))
     with _serving(["virtuoso-t", "+foreground"], port, folder) as url:

@@ -3,10 +3,7 @@
 import hashlib
 import random
 
-from click.testing import CliRunner
-
 from img2kg import Box, Relation, Scene, SceneObject
-from img2kg.cli import main
 from img2kg.knowledge.ontology import builtin
 from img2kg.scene import Extraction, Metadata, Model
 
@@ -54,10 +51,27 @@ SCENES = [
         (2, "beside", 1, 0.6),
         metadata=Metadata("2019-07-01T12:30:00+02:00", "Nikon", "D90", 6, 48.85, -2.35),
     ),
-    scene("ranch.jpg", "person:0.9, horse:0.95, horse:0.8, dog:0.9", (0, "rides", 1, 0.75), (3, "near", 2, 0.85)),
-    scene("walk.jpg", "dog:0.97, person:0.96, person:0.5", (0, "beside", 1, 0.88), (0, "near", 1, 0.7), (1, "leftOf", 2, 1.0)),
+    scene(
+        "ranch.jpg",
+        "person:0.9, horse:0.95, horse:0.8, dog:0.9",
+        (0, "rides", 1, 0.75),
+        (3, "near", 2, 0.85),
+    ),
+    scene(
+        "walk.jpg",
+        "dog:0.97, person:0.96, person:0.5",
+        (0, "beside", 1, 0.88),
+        (0, "near", 1, 0.7),
+        (1, "leftOf", 2, 1.0),
+    ),
     scene("nap.jpg", "cat:0.93, couch:0.9", (0, "sitsOn", 1, 0.8)),
-    scene("lunch.jpg", "person:0.9, tie:0.8, hot dog:0.7, wine glass:0.6", (0, "wears", 1, 0.9), (0, "holds", 2, 0.9), (0, "holds", 3, 0.9)),
+    scene(
+        "lunch.jpg",
+        "person:0.9, tie:0.8, hot dog:0.7, wine glass:0.6",
+        (0, "wears", 1, 0.9),
+        (0, "holds", 2, 0.9),
+        (0, "holds", 3, 0.9),
+    ),
     scene("empty.jpg"),
 ]
 
@@ -73,8 +87,3 @@ def random_scene(seed, size, links, labels=("person",), predicates=None):
         (s, chance.choice(predicates), o, round(chance.uniform(0.5, 1), 3)) for s, o in pairs
     ]
     return scene(f"{seed}-{size}-{links}.jpg", objects, *relations)
-
-
-def run(*arguments, **options):
-    """An img2kg command's result. A traceback fails the test."""
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)

@@ -6,7 +6,7 @@ import urllib.request
 from itertools import count
 
 import pytest
-from knowledge.samples import run
+from support import run
 
 SECRET = "s3cret-t0ken"
 

@@ -5,7 +5,8 @@ from itertools import permutations
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from knowledge.samples import SCENES, random_scene, run, scene
+from knowledge.samples import SCENES, random_scene, scene
+from support import run
 
 import img2kg
 from img2kg import Img2kgError

@@ -1,9 +1,9 @@
 import re
-import shutil
 import subprocess
 
 import pytest
 from knowledge.samples import SCENES, scene
+from support import needs
 
 import img2kg
 
@@ -17,7 +17,6 @@ def test_a_formula_a_photo(tmp_path):
     ]
 
 
-@pytest.mark.skipif(not shutil.which("eprover"), reason="needs Debian's eprover")
 @pytest.mark.parametrize(
     ("conjecture", "status"),
     [
@@ -34,6 +33,6 @@ def test_a_prover_tells_what_follows(tmp_path, warehouse, conjecture, status):
     own = scene("é\n.jpg", "fork lift, pallet, 猫, photo, ", (0, "lifts", 1), (2, "depicts", 3))
     img2kg.write([*SCENES, own], tmp_path / "graph.p", ontology=warehouse)
     (tmp_path / "ask.p").write_text(f"include('graph.p').\nfof(ask, conjecture, {conjecture}).\n")
-    command = ["eprover", "--auto", "--silent", "--cpu-limit=20", "ask.p"]
+    command = [needs("eprover", "eprover"), "--auto", "--silent", "--cpu-limit=20", "ask.p"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert re.findall(r"SZS status (\w+)", done.stdout) == [status], done.stderr

@@ -3,8 +3,9 @@ from pathlib import Path
 import owlrl
 import pytest
 import rdflib
-from knowledge.samples import SCENES, WAREHOUSE, random_scene, run, scene
+from knowledge.samples import SCENES, WAREHOUSE, random_scene, scene
 from rdflib import OWL, RDF, RDFS, SKOS
+from support import needs, run
 
 import img2kg
 from img2kg import Img2kgError
@@ -22,7 +23,7 @@ def owl():
 
 
 def test_every_coco_label_has_a_class_of_its_own():
-    classes = {builtin().class_for(label) for label in coco.LABELS.values()}
+    classes = {builtin().class_for(label) for label in coco.CLASSES.values()}
     assert len(classes - {None}) == 80
 
 
@@ -47,9 +48,9 @@ def test_the_axioms_keep_to_owl_2_dl(owl):
             assert (o, RDF.type, OWL.Class) in owl
 
 
-@pytest.mark.skipif(not WORDNET.exists(), reason="needs Debian's wordnet-base")
 def test_wordnet_links_name_synsets_with_our_words(owl):
-    synsets = {line[:8]: line.lower() for line in WORDNET.read_text().splitlines()}
+    lines = needs(WORDNET, "wordnet-base").read_text().splitlines()
+    synsets = {line[:8]: line.lower() for line in lines}
     links = [(s, o) for s, o in owl.subject_objects(SKOS.closeMatch) if "wordnet" in o]
     assert len(links) > 80
     for term, link in links:

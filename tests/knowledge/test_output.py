@@ -7,8 +7,9 @@ import pytest
 import rdflib
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from knowledge.samples import SCENES, run, scene
+from knowledge.samples import SCENES, scene
 from rdflib import RDF, RDFS
+from support import run
 
 import img2kg
 from img2kg import Box, Img2kgError, Relation, Scene, SceneObject

@@ -6,7 +6,8 @@ from itertools import count
 
 import pyoxigraph as ox
 import pytest
-from knowledge.samples import RUN, SCENES, random_scene, run, scene
+from knowledge.samples import RUN, SCENES, random_scene, scene
+from support import run
 
 import img2kg
 from img2kg import Img2kgError

@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from knowledge.samples import SCENES, run, scene
+from knowledge.samples import SCENES, scene
+from support import run
 
 import img2kg
 from img2kg import Img2kgError

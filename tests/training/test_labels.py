@@ -5,7 +5,7 @@ import json
 import pytest
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.ontology import relation_rules
+from img2kg.knowledge.ontology import relation_names, relation_rules
 from img2kg.scene import Box, Relation, Scene, SceneObject
 from img2kg.training.judgements import Judge, Vocabulary, authority
 from img2kg.training.pairs import UNKNOWN, RowMaker
@@ -59,6 +59,18 @@ def test_in_a_partial_source_only_the_axioms_make_a_relation_false():
 def test_a_false_statement_denies_only_itself():
     known = targets(judge("none", "beside"), [], [(0, "Next to", 1)])
     assert known == {(0, "beside", 1): False, (1, "beside", 0): False}
+
+
+def test_every_learned_relation_of_the_ontology_is_known_by_its_name():
+    for name in relation_names() - {"leftOf", "rightOf"}:
+        assert Vocabulary().meanings(name) == (name,)
+
+
+def test_one_way_of_being_on_something_does_not_judge_the_others(tmp_path):
+    scene = Scene(objects=THINGS, relations=(Relation(0, "stand on", 1), Relation(0, "hold", 2)))
+    made = Judge.of(find_sources([tmp_path / "hico.jsonl"])[0], Vocabulary(), [scene])
+    assert made.named == {"holds": 1}
+    assert made.stated(scene) == {(0, "on", 1): True, (0, "holds", 2): True}
 
 
 def test_a_relation_of_an_object_to_itself_is_ignored():

@@ -77,7 +77,7 @@ def test_end_to_end_counts_only_people_who_have_labels():
     rows = trials.end_to_end(
         baseline, judge("subjects"), [(labelled, bystander), (labelled, wrong_horse)]
     )
-    offered = rows[rows["confidence"] > 0]
+    offered = rows[rows["confidence"] > 0.5]
     assert offered[["photo", "true"]].tolist() == [(0, True), (1, False)]
     assert rows["true"].sum() == 4
 
@@ -99,8 +99,8 @@ def test_intervals_redraw_whole_photos():
 
 
 def test_lowest_threshold():
-    scores, true = np.array([0.9, 0.8, 0.7, 0.3]), np.array([True, True, False, False])
-    assert lowest_threshold(scores, true, 0.6) == 0.31
+    scores, true = np.array([0.9, 0.8, 0.7, 0.6]), np.array([True, True, False, False])
+    assert lowest_threshold(scores, true, 0.6) == 0.61
     assert lowest_threshold(scores, ~true, 0.6) == 1
 
 

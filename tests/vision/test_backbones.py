@@ -11,6 +11,7 @@ from img2kg.errors import Img2kgError
 from img2kg.photos.decode import open_photo
 from img2kg.vision import hub
 from img2kg.vision.coco import CLASSES
+from img2kg.vision.deictic import describe_pictures
 from img2kg.vision.detection import detect
 from img2kg.vision.detr import Detr
 from img2kg.vision.faster_rcnn import FasterRcnn, read
@@ -46,7 +47,7 @@ def test_vgg16_equals_the_timm_implementation():
     pixels = normalise(to_pixels(open_photo(COFFEE), (224, 224)))[None]
     ours = Vgg16.pretrained()
     torch.testing.assert_close(
-        ours.describe_images(ours.convolutions(pixels)),
+        describe_pictures(ours.describe, ours.convolutions(pixels))[:, :4096],
         theirs.forward_head(theirs.forward_features(pixels), pre_logits=True),
         atol=1e-3,
         rtol=0,

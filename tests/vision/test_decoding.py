@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from img2kg.knowledge.ontology import relation_names, relation_rules
 from img2kg.scene import Box, Relation
 from img2kg.vision import geometry
+from img2kg.vision.coco import CLASSES
 from img2kg.vision.decoding import FACTS_EACH, decode, left_of
 from img2kg.vision.detection import Detections, distinct
 
@@ -80,7 +81,7 @@ def test_one_object_gives_one_box():
         ([0.1, 0.6, 0.4, 0.9], 0.5, 17),  # a doubtful cat
     ]
     found = Detections(*map(torch.tensor, zip(*guesses, strict=True)))
-    objects = distinct(found, (200, 100), 0.9)
+    objects = distinct(found, CLASSES, (200, 100), 0.9)
     assert [o.label for o in objects] == ["truck", "person", "dog"]
     assert objects[2].box == (120, 60, 200, 90)
 

@@ -65,7 +65,7 @@ def relations(
     DATA is scene files, folders of them, or a folder of VRD's or Visual Genome's official files.
     If it is interrupted, the same command goes on from the last epoch.
     """
-    from img2kg.training.relations import Recipe, train_relations
+    from img2kg.training.relations import RelationsRecipe, train_relations
     from img2kg.training.sources import find_sources
     from img2kg.vision.network import BRANCHES
     from img2kg.vision.settings import RELATIONS
@@ -77,7 +77,7 @@ def relations(
     about = train_relations(
         sources,
         output,
-        Recipe(branches=branches, **recipe),
+        RelationsRecipe(branches=branches, **recipe),
         start=RELATIONS if start == "shipped" else start,
         cutouts=cutouts,
         device=device,

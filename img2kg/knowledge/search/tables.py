@@ -12,12 +12,12 @@ from img2kg.knowledge.query import Source
 
 _COUNTED = 100_000  # past this, all terms count as equally common
 
+# One OPTIONAL each way round: Virtuoso loses the rows of a UNION within an OPTIONAL.
 _CLAIMS = """
-  OPTIONAL {
-    { ?claim rdf:subject ?x ; rdf:object ?y } UNION { ?claim rdf:subject ?y ; rdf:object ?x }
-    ?claim rdf:subject ?from ; rdf:predicate ?relation
-    OPTIONAL { ?claim kg:confidence ?score }
-  }"""
+  OPTIONAL { ?claim rdf:subject ?x ; rdf:object ?y ; rdf:predicate ?relation
+    OPTIONAL { ?claim kg:confidence ?score } }
+  OPTIONAL { ?back rdf:subject ?y ; rdf:object ?x ; rdf:predicate ?backRelation
+    OPTIONAL { ?back kg:confidence ?backScore } }"""
 
 
 class Shape(NamedTuple):
@@ -77,13 +77,13 @@ class Tables:
         columns = ["?photo", *ends, *(f"{end}Score" for end in ends)]
         pattern = "".join(f"\n  {line}" for line in lines)
         if shape.relation:
-            columns += ["?from", "?relation", "?score"]
+            columns += ["?relation", "?score", "?backRelation", "?backScore"]
             pattern += _CLAIMS
         selected, pattern = " ".join(columns), f"{pattern}\n"
         table = Table(defaultdict(dict), {}, f"SELECT {selected} WHERE {{{pattern}}}")
         found = self._source.select(selected, pattern)
         if shape.relation:
-            self._add_pairs(table, map(_link, found), shape.relation, floor)
+            self._add_pairs(table, _links(found), shape.relation, floor)
         else:
             for photo, x, score in found:
                 if (confidence := certainty(number(score))) >= floor:
@@ -130,10 +130,11 @@ def certainty(score: float | None) -> float:
     return 1.0 if score is None else score
 
 
-def _link(row: tuple[Node | None, ...]) -> Link:
-    photo, x, y, x_score, y_score, start, relation, score = row
-    sure = min(certainty(number(x_score)), certainty(number(y_score)))
-    return Link(text(photo), (text(x), text(y)), sure, text(relation), start != x, number(score))
+def _links(rows: Iterable[tuple[Node | None, ...]]) -> Iterator[Link]:
+    for photo, x, y, x_score, y_score, relation, score, back, back_score in rows:
+        pair, sure = (text(x), text(y)), min(certainty(number(s)) for s in (x_score, y_score))
+        yield Link(text(photo), pair, sure, text(relation), False, number(score))
+        yield Link(text(photo), pair, sure, text(back), True, number(back_score))
 
 
 def _strength(support: Support, wanted: Term) -> tuple[float, bool, str, bool]:

@@ -1,0 +1,122 @@
+"""What each part of the relation model adds. docs/accuracy.md holds the figures.
+
+    python benchmarks/branches.py pixels DATA      # the shipped model, with pixels and without
+    python benchmarks/branches.py deictic DATA     # boxes, the pair MLP, and both
+    python benchmarks/branches.py retrain DATA     # on VRD: fewer branches, and the margin loss
+
+DATA holds scenes/ and vrd/. All figures are on `test` rows.
+"""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+
+import img2kg
+from img2kg.training import trials
+from img2kg.training.evaluation import predictor_for
+from img2kg.training.judgements import Judge, Vocabulary
+from img2kg.training.metrics import average_precision, interval
+from img2kg.training.sources import find_sources
+from img2kg.vision.relations import DEICTIC
+from img2kg.vision.settings import DEICTIC_MODES, Settings
+
+VSR = ["above", "behind", "below", "beside", "inFrontOf", "inside", "on"]
+
+
+def test_rows(data: Path, name: str, predictor, only) -> tuple[Judge, list[img2kg.Scene]]:
+    (source,) = find_sources([data / f"scenes/{name}.jsonl"])
+    vocabulary = Vocabulary(predictor.analyser.rules)
+    return Judge.of(source, vocabulary, source.scenes("train"), only), list(source.scenes("test"))
+
+
+def pixels(data: Path) -> None:
+    predictor = predictor_for(Settings())
+    for name, only in (
+        *(("vcoco", [relation]) for relation in ("holds", "rides", "sitsOn")),
+        ("vsr", VSR),
+        ("vsr", ["inFrontOf", "behind"]),
+    ):
+        judge, scenes = test_rows(data, name, predictor, only)
+        scenes = [scene for scene in scenes if scene.image]
+        seen, blind = (
+            trials.with_true_boxes(predictor, judge, rows)
+            for rows in (scenes, [replace(scene, image=None) for scene in scenes])
+        )
+
+        def ap(rows) -> float:
+            return 100 * average_precision(rows["confidence"], rows["true"])
+
+        low, high = interval(seen["photo"], lambda at, a=seen, b=blind: ap(a[at]) - ap(b[at]))
+        print(
+            f"{name} {','.join(only)}: {seen['true'].sum()} true of {len(seen)}; "
+            f"AP {ap(blind):.1f} without pixels, {ap(seen):.1f} with ( {low:+.1f} to {high:+.1f})"
+        )
+
+
+def deictic(data: Path) -> None:
+    """For each pair labelled with one of the choices: is that the most confident of them?"""
+    for mode in DEICTIC_MODES:
+        predictor = predictor_for(Settings(deictic=mode))
+        for name in ("vrd", "vsr"):
+            judge, scenes = test_rows(data, name, predictor, DEICTIC)
+            results = []  # whether it has a photo, its relation, and the best of five and of two
+            for scene in scenes:
+                if (facts := judge.named_facts(scene)) and (scene.image or mode == "boxes"):
+                    scores = predictor.score(scene, [(s, o) for s, _, o in facts]).confidence
+                    scores = scores[:, [predictor.names.index(relation) for relation in DEICTIC]]
+                    results += [
+                        (
+                            bool(scene.image),
+                            DEICTIC.index(fact[1]),
+                            row.argmax(),
+                            3 + row[3:].argmax(),
+                        )
+                        for fact, row in zip(facts, scores.numpy(), strict=True)
+                    ]
+            photo, true, five, two = np.array(results).T
+            for rows, label in ((photo == 1, "with a photo"), (photo >= 0, "all")):
+                if mode == "boxes" or label != "all":
+                    depth = rows & (true >= 3)
+                    print(
+                        f"{mode}, {name}, {label}: five-way {(five == true)[rows].mean():.1%} of "
+                        f"{rows.sum()}; depth {(two == true)[depth].mean():.1%} of {depth.sum()}"
+                    )
+
+
+def retrain(data: Path) -> None:
+    sources = find_sources([data / "vrd"])
+    for name, change in {
+        "labels, masks, boxes": {},
+        "labels": {"branches": ("labels",)},
+        "masks": {"branches": ("masks",)},
+        "labels, masks": {"branches": ("labels", "masks")},
+        "labels, boxes": {"branches": ("labels", "boxes")},
+        "margin loss": {"loss": "margin"},
+    }.items():
+        with tempfile.TemporaryDirectory() as folder:
+            model = Path(folder, "vrd.safetensors")
+            img2kg.train_relations(
+                sources, model, img2kg.RelationsRecipe(as_spelled=True, **change)
+            )
+            print(name)
+            for score in img2kg.evaluate(sources, Settings(relations=model)):
+                if "R@50" in score.measure:
+                    print(
+                        f"  {score.measure}: {100 * score.model:.1f} ({100 * score.low:.1f} to "
+                        f"{100 * score.high:.1f}), baseline {100 * score.baseline:.1f}",
+                        flush=True,
+                    )
+
+
+@click.command(help=__doc__)
+@click.argument("part", type=click.Choice(["pixels", "deictic", "retrain"]))
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+def main(part: str, data: Path) -> None:
+    {"pixels": pixels, "deictic": deictic, "retrain": retrain}[part](data)
+
+
+if __name__ == "__main__":
+    main()

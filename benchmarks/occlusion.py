@@ -1,0 +1,37 @@
+"""Our occlusion against Captum's, on the same fp32 model: `python benchmarks/occlusion.py`."""
+
+import time
+from pathlib import Path
+
+import torch
+from captum.attr import Occlusion
+from torch.nn import functional as F
+
+from img2kg.diagnostics.explaining import occlude_image
+from img2kg.diagnostics.occlusion import GREY, Mask
+from img2kg.photos.decode import open_photo
+from img2kg.vision.deictic import DeicticClassifier
+from img2kg.vision.pixels import normalise, to_pixels
+
+image = open_photo(Path(__file__).parents[1] / "examples/photos/coffee.jpg")
+classifier = DeicticClassifier.load(device="cpu")
+classifier.classify(image)
+pixels = to_pixels(image, (224, 224))[None].float()
+
+
+def log_chances(batch: torch.Tensor) -> torch.Tensor:
+    inputs = normalise(batch).contiguous(memory_format=torch.channels_last)
+    return F.log_softmax(classifier(classifier.vgg.convolutions(inputs)), 1)
+
+
+started = time.perf_counter()
+ours = torch.from_numpy(occlude_image(classifier, image, classifier.relations[0], Mask()).grid)
+seconds = time.perf_counter() - started
+print(f"img2kg: {seconds:.1f} s; the largest |E| is {ours.abs().max():.3f}")
+for batch_size in (1, 4, 14):
+    started = time.perf_counter()
+    theirs = Occlusion(log_chances).attribute(
+        pixels, (3, 16, 16), (3, 16, 16), GREY, target=0, perturbations_per_eval=batch_size
+    )
+    taken, gap = time.perf_counter() - started, (theirs[0, 0, ::16, ::16] - ours).abs().max()
+    print(f"Captum, batches of {batch_size}: {taken:.1f} s ({taken / seconds:.1f}x), gap {gap:.1e}")

@@ -1,0 +1,104 @@
+"""Occlusion against Captum, and `explain` against the model that made the claim."""
+
+import json
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from captum.attr import Occlusion
+from PIL import Image
+from support import PHOTOS, run, succeeds
+from torch.nn import functional as F
+
+import img2kg
+from img2kg import Box, Relation, Scene, SceneObject
+from img2kg.diagnostics.explaining import occlude_fact, occlude_image
+from img2kg.diagnostics.incremental import IncrementalConvolutions
+from img2kg.diagnostics.occlusion import GREY, Mask
+from img2kg.knowledge.ontology import relation_rules
+from img2kg.photos.decode import open_photo
+from img2kg.scene import Extraction, Model
+from img2kg.vision.deictic import DeicticClassifier
+from img2kg.vision.pixels import normalise, to_pixels
+from img2kg.vision.relations import RelationModel
+from img2kg.vision.settings import RELATIONS
+from img2kg.vision.vgg import SIDE
+
+COFFEE = PHOTOS / "coffee.jpg"
+SCENE = Scene(
+    width=600,
+    height=400,
+    objects=(SceneObject("spoon", Box(20, 30, 90, 120)), SceneObject("cup", Box(95, 20, 200, 130))),
+    relations=(Relation(0, "beside", 1), Relation(0, "leftOf", 1)),
+)
+
+
+def captums(score, vgg, side, cells):
+    pixels, step = to_pixels(open_photo(COFFEE), (side, side))[None].float(), side // cells
+    occlusion = Occlusion(lambda batch: score(vgg.convolutions(normalise(batch))))
+    return occlusion.attribute(pixels, (3, step, step), (3, step, step), GREY)[0, 0, ::step, ::step]
+
+
+def test_the_whole_image_map_equals_captums():
+    classifier = DeicticClassifier.load(device="cpu")
+    expected = captums(
+        lambda maps: F.log_softmax(classifier(maps), 1)[:, 0], classifier.vgg, 224, 4
+    )
+    ours = occlude_image(classifier, open_photo(COFFEE), classifier.relations[0], Mask(56, 56))
+    assert not ours.flat
+    torch.testing.assert_close(torch.tensor(ours.grid).float(), expected, atol=1e-3, rtol=0)
+
+
+def test_a_facts_map_equals_captums():
+    model = RelationModel.load(RELATIONS, relation_rules())
+    scorer = model.fact_scorer(SCENE, SCENE.relations[0])
+    expected = captums(lambda maps: F.logsigmoid(scorer(maps)), model.vgg, SIDE, 4)
+    ours, _ = occlude_fact(model, open_photo(COFFEE), SCENE, SCENE.relations[0], Mask(56, 56))
+    assert ours.peak > 1e-4
+    assert ours.grid[-1, -1] == 0
+    torch.testing.assert_close(torch.tensor(ours.grid).float(), expected, atol=1e-5, rtol=0)
+
+
+@torch.no_grad()
+def test_any_change_gives_the_whole_networks_output():
+    torch.manual_seed(0)
+    parts = [(torch.nn.Conv2d(n, 4, 3, padding=1), torch.nn.ReLU()) for n in (3, 4, 4)]
+    layers = torch.nn.Sequential(*parts[0], torch.nn.MaxPool2d(2), *parts[1], *parts[2])
+    base = torch.randn(3, 12, 20)
+    variants = base + torch.randn(30, 3, 12, 20) * (torch.rand(30, 1, 12, 20) < 0.01)
+    torch.testing.assert_close(IncrementalConvolutions(layers, base)(variants), layers(variants))
+
+
+def test_the_command_explains_the_claim_that_extract_made(tmp_path):
+    result = succeeds("explain", COFFEE, "--json", "--mask-size", 32, "-o", tmp_path / "why.png")
+    why, (scene,) = json.loads(result.stdout), img2kg.extract(COFFEE)
+    assert {Relation(**fact) for fact in why["facts"]} == set(scene.relations)
+    evidence = why["evidence"]
+    log_odds = evidence["pixels"] + evidence["geometry_and_labels"]
+    assert 1 / (1 + math.exp(-log_odds)) == pytest.approx(why["facts"][0]["score"], abs=0.01)
+    assert len(why["heatmap"]["grid"]) == 7
+    assert Image.open(tmp_path / "why.png").width > 1000
+
+
+def test_a_fact_that_the_boxes_define_has_a_flat_map():
+    why = img2kg.explain_fact(COFFEE, SCENE, SCENE.relations[1])
+    assert why.heatmap.flat and not why.regions
+    assert "pixels play no part" in why.text()
+
+
+def test_other_weights_than_those_that_made_the_claim_are_refused():
+    made = Extraction("0.1.0", (Model("relations", "mine.safetensors", "0" * 64),), ())
+    with pytest.raises(img2kg.Img2kgError, match=r"came from mine\.safetensors"):
+        img2kg.explain_fact(COFFEE, replace(SCENE, extraction=made), SCENE.relations[0])
+
+
+def test_an_empty_photo_is_a_normal_result_and_is_never_overwritten(tmp_path):
+    Image.new("RGB", (600, 30), "white").save(blank := tmp_path / "blank.png")
+    assert "No object found" in succeeds("explain", blank, "-o", tmp_path / "why.png").stdout
+    assert "did not draw it" in run("explain", COFFEE, "-o", blank).stderr
+
+
+@pytest.mark.parametrize("image", [COFFEE, None, PHOTOS / "absent.jpg"])
+def test_a_scene_displays_in_a_notebook(image):
+    assert replace(SCENE, image=image)._repr_png_().startswith(b"\x89PNG")

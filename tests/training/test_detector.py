@@ -1,0 +1,98 @@
+"""The tutorial's commands, which train a small Faster R-CNN and query what it finds."""
+
+import json
+import pickle
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from support import PHOTOS, ROOT, run, succeeds
+
+import img2kg
+from img2kg import Box, Scene, SceneObject
+from img2kg.training.box_scores import box_ap
+
+
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    """The folder in which the commands ran, and the result of each."""
+    folder, page = tmp_path_factory.mktemp("tutorial"), (ROOT / "docs/tutorial.md").read_text()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for name, text in re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
+            Path(name).write_text(text)
+        commands = [shlex.split(line) for line in re.findall(r"^    img2kg (.*)", page, re.M)]
+        return folder, {words[0]: succeeds(*words) for words in commands if words[0] != "view"}
+
+
+def test_the_tutorial_ends_with_answers(tutorial):
+    _, results = tutorial
+    assert ".png" in results["find"].stdout
+    assert len(results["query"].stdout.splitlines()) > 3
+
+
+def test_the_detector_has_learned_and_int8_keeps_it(tutorial):
+    folder, _ = tutorial
+    labelled = list(img2kg.read_scenes(folder / "new/scenes.jsonl"))
+    options = {"detector": folder / "detector.safetensors", "object_threshold": 0.05}
+    exact, tuned = (
+        box_ap(labelled, list(img2kg.extract(folder / "new", exact=exact, **options)))["AP50"]
+        for exact in (True, False)
+    )
+    assert exact > 0.3
+    assert tuned > exact - 0.1
+
+
+def test_training_goes_on_from_a_detector_with_coco_json(tutorial, tmp_path):
+    folder, _ = tutorial
+    scenes = list(img2kg.read_scenes(folder / "labelled/scenes.jsonl"))[:40]
+    coco = {
+        "images": [{"id": n, "file_name": s.image.name} for n, s in enumerate(scenes)],
+        "categories": [{"id": 7, "name": "Thing"}],
+        "annotations": [
+            {"image_id": n, "category_id": 7, "bbox": [*box[:2], box.width, box.height]}
+            for n, scene in enumerate(scenes)
+            for _, box, _ in scene.objects
+        ],
+    }
+    (data := tmp_path / "labels.json").write_text(json.dumps(coco))
+    recipe = img2kg.DetectorRecipe(str(folder / "detector.safetensors"), epochs=2, side=96)
+    about = img2kg.train_detector(data, tmp_path / "a", recipe, photos=folder / "labelled/train")
+    assert about["labels"] == ["Thing"]
+    assert about["training"]["val"]["AP50"] > 0.3
+    assert str(folder) not in json.dumps(about)
+
+
+@pytest.mark.parametrize(
+    ("image", "thing", "message"),
+    [
+        ("coffee.jpg", SceneObject("cup", Box(0, 0, 9000, 9)), "line 1: object 0 .* outside"),
+        ("coffee.jpg", SceneObject("", Box(0, 0, 9, 9)), "line 1: a box has no label"),
+        ("absent.jpg", SceneObject("cup", Box(0, 0, 9, 9)), "line 1: .*absent.jpg"),
+        ("coffee.jpg", SceneObject("cup", Box(0, 0, 9, 9)), "both training and validation"),
+    ],
+)
+def test_bad_rows_are_named(tmp_path, image, thing, message):
+    img2kg.write_scenes([Scene(image=PHOTOS / image, objects=(thing,))], tmp_path / "a.jsonl")
+    with pytest.raises(img2kg.Img2kgError, match=message):
+        img2kg.train_detector(tmp_path / "a.jsonl", tmp_path / "a.safetensors")
+
+
+def test_a_model_file_runs_no_code(tmp_path):
+    class Touching:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "touched",)
+
+    (weights := tmp_path / "a.pth").write_bytes(pickle.dumps(Touching(), 2))
+    assert "is not the state dict" in run("extract", PHOTOS, "--detector", weights).stderr
+    assert not (tmp_path / "touched").exists()
+
+
+def test_ap_worked_out_on_paper():
+    a, b, c = (Box(x, 0, x + 10, 10) for x in (0, 20, 40))
+    labelled = Scene(objects=(SceneObject("cup", a), SceneObject("cup", b)))
+    found = [SceneObject("cup", box, score) for box, score in ((a, 0.9), (c, 0.8), (b, 0.7))]
+    expected = (51 * 1 + 50 * 2 / 3) / 101  # precision at COCO's 101 levels of recall
+    assert box_ap([labelled], [Scene(objects=tuple(found))])["AP"] == pytest.approx(expected)
+    assert box_ap([labelled], [Scene()]) == {"AP": 0, "AP50": 0}

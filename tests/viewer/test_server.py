@@ -1,0 +1,103 @@
+import io
+import socket
+
+import pytest
+import SPARQLWrapper as sw
+from knowledge.samples import SCENES, random_scene
+from PIL import Image
+from support import ROOT
+
+import img2kg
+from img2kg.knowledge.search.loaded import LoadedTables
+from img2kg.photos.decode import open_photo
+
+HORSES = "SELECT ?x { ?x a obj:Horse }"
+
+
+@pytest.fixture(scope="module")
+def client(archive):
+    return img2kg.viewer_app(archive / "graph.ttl", archive / "photos", timeout=3).test_client()
+
+
+def picture(client, archive, name):
+    (iri,) = (m.photo for m in img2kg.find(archive / "graph.ttl", "true") if m.name == name)
+    return client.get("/picture", query_string={"iri": iri, "large": 1})
+
+
+def test_pictures_are_upright_and_carry_no_metadata(client, archive):
+    heic = open_photo(ROOT / "tests/photos/data/coffee-sideways.heic")
+    for name, size in ("turned\\xe9.jpg", (40, 80)), ("phone.heic", heic.size):
+        image = Image.open(io.BytesIO(picture(client, archive, name).data))
+        assert (image.size, image.format, dict(image.getexif())) == (size, "JPEG", {})
+
+
+def test_only_named_photos_within_the_folder_are_served(client, archive):
+    for name in "../outside.jpg", str(archive / "outside.jpg"), "link.jpg", "nap.jpg":
+        assert picture(client, archive, name).mimetype == "image/svg+xml"
+    assert client.get("/picture?iri=urn:unnamed.jpg").status_code == 404
+    assert client.get("/picture?iri=unnamed.jpg").status_code == 400
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Origin": "http://other.example"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_sites_are_refused(client, headers):
+    assert client.get("/api/summary", headers=headers).status_code in (400, 403)
+
+
+@pytest.mark.parametrize(
+    ("method", "directly"), [(sw.GET, False), (sw.POST, False), (sw.POST, True)]
+)
+def test_sparqlwrapper_gets_its_answers(site, method, directly):
+    wrapper = sw.SPARQLWrapper(f"{site}sparql")
+    wrapper.setMethod(method)
+    wrapper.setRequestMethod(sw.POSTDIRECTLY if directly else sw.URLENCODED)
+    wrapper.setQuery(HORSES)
+    assert len(wrapper.queryAndConvert().getElementsByTagName("result")) == 3
+    wrapper.setReturnFormat(sw.JSON)
+    assert len(wrapper.queryAndConvert()["results"]["bindings"]) == 3
+    wrapper.setReturnFormat(sw.RDFXML)
+    wrapper.setQuery("CONSTRUCT WHERE { ?x a obj:Horse }")
+    assert len(wrapper.queryAndConvert()) == 3
+
+
+def test_queries_only_read_stay_local_and_end(client):
+    def ask(**form):
+        return client.post("/sparql", data=form)
+
+    assert ask(update="CLEAR ALL").status_code == 403
+    assert "only reads" in ask(query="CLEAR ALL").text
+    assert "line 1" in ask(query="SELECT ?x { ?x }").text
+    assert "add a LIMIT" in ask(query="SELECT ?a { ?a ?b ?c . ?d ?e ?f }").text
+    assert (
+        ask(query="SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }").status_code == 503
+    )
+    assert not ask(query=HORSES, **{"default-graph-uri": "urn:none"}).json["results"]["bindings"]
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        service = f"SERVICE <http://127.0.0.1:{listener.getsockname()[1]}/> {{ ?s ?p ?o }}"
+        assert "SERVICE" in ask(query=f"SELECT * {{ {service} }}").text
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def test_a_rewritten_graph_is_read_again(tmp_path):
+    img2kg.write(SCENES[:1], graph := tmp_path / "graph.ttl")
+    client = img2kg.viewer_app(graph).test_client()
+    img2kg.write(SCENES, graph)
+    assert client.get("/api/summary").json["photos"] == len(SCENES)
+
+
+def test_searching_in_memory_equals_searching_by_sparql(tmp_path):
+    scenes = [random_scene(seed, 5, 8, ["person", "dog", "bed"]) for seed in range(40)]
+    img2kg.write(scenes, graph := tmp_path / "graph.ttl")
+    loaded, plain = img2kg.Finder(graph, LoadedTables), img2kg.Finder(graph)
+    for search in "two dogs", "person near animal", "dog on thing, dog near person", "⊤":
+        for floor in 0, 0.6:
+            ours, theirs = (f.find(search, min_confidence=floor).page for f in (loaded, plain))
+            assert ours == theirs != ()
