@@ -51,7 +51,7 @@ def synthetic(data: Path, work: Path) -> None:
         if not (work / name).exists():
             img2kg.write_synthetic(work / name, data / "cutouts", train=count, test=0, seed=seed)
     scenes, relations = work / "train/scenes.jsonl", work / "relations.safetensors"
-    img2kg.train_detector(scenes, weights, img2kg.DetectorRecipe(epochs=3, side=224), report=print)
+    img2kg.train_detector(scenes, weights, img2kg.DetectorRecipe(epochs=6, side=224), report=print)
     recipe = img2kg.RelationsRecipe(synthetic=0)
     img2kg.train_relations(find_sources([scenes]), relations, recipe, report=print)
     labelled = list(img2kg.read_scenes(work / "new/scenes.jsonl"))

@@ -18,7 +18,7 @@ from img2kg.training.trials import ModelPredictor, Trials
 from img2kg.vision.text import plain
 
 # What the default thresholds aim at on `val`. With detected boxes, a loose box counts as a mistake.
-PRECISION, DETECTED_PRECISION = 0.9, 0.8
+PRECISION, DETECTED_PRECISION = 0.88, 0.8
 USEFUL = 0.75  # a relation with less precision than this is left out
 _LEAST_HITS = 5
 _LEAST_DETECTED = 50

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from filelock import FileLock
 from loky import cpu_count
@@ -26,6 +27,10 @@ from img2kg.vision.backbones import Blueprint, Network
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # read when openvino is imported
 import openvino
+
+# OpenVINO builds its tables of NumPy types on first use, and two threads that get there at once
+# deadlock over the GIL. So use them now, on one thread.
+openvino.Tensor(np.zeros(1, openvino.Type.f32.to_dtype())).data  # noqa: B018
 
 _MOST_STREAMS = 4  # each holds a photo's activations; further cores join a stream
 

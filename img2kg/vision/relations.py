@@ -124,11 +124,12 @@ class RelationModel(nn.Module):
             self._from_pixels(fc7, scores.fused[subjects, targets]),
             self._from_pixels(fc7[:, [1, 0, 2]], scores.fused[targets, subjects]),
         )
-        if self.mlp is None or self.deictic == "boxes":
+        weight = self.about["deictic"]["weight"] if self.mlp and self.deictic == "both" else 0
+        if not weight and self.deictic != "mlp":
             return self._calibrated(logits)
         votes = self.deictic_votes(fc7)
         columns = [self.columns[name] for name in DEICTIC]
-        logits[:, columns] += self.about["deictic"]["weight"] * (votes - votes.mean(1, True))
+        logits[:, columns] += weight * (votes - votes.mean(1, True))
         logits = self._calibrated(logits)
         if self.deictic == "mlp":
             logits[:, columns] = votes.exp().logit(1e-6)
