@@ -24,6 +24,14 @@ from img2kg.vision.relations import DEICTIC
 from img2kg.vision.settings import DEICTIC_MODES, Settings
 
 VSR = ["above", "behind", "below", "beside", "inFrontOf", "inside", "on"]
+VARIANTS = {
+    "labels, masks, boxes": {},
+    "labels": {"branches": ("labels",)},
+    "masks": {"branches": ("masks",)},
+    "labels, masks": {"branches": ("labels", "masks")},
+    "labels, boxes": {"branches": ("labels", "boxes")},
+    "margin loss": {"loss": "margin"},
+}
 
 
 def test_rows(data: Path, name: str, predictor, only) -> tuple[Judge, list[img2kg.Scene]]:
@@ -88,14 +96,7 @@ def deictic(data: Path) -> None:
 
 def retrain(data: Path) -> None:
     sources = find_sources([data / "vrd"])
-    for name, change in {
-        "labels, masks, boxes": {},
-        "labels": {"branches": ("labels",)},
-        "masks": {"branches": ("masks",)},
-        "labels, masks": {"branches": ("labels", "masks")},
-        "labels, boxes": {"branches": ("labels", "boxes")},
-        "margin loss": {"loss": "margin"},
-    }.items():
+    for name, change in VARIANTS.items():
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder, "vrd.safetensors")
             img2kg.train_relations(

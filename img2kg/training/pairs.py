@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from img2kg.knowledge.ontology import builtin
 from img2kg.scene import Scene
 from img2kg.training.judgements import Judge
 from img2kg.vision import geometry
+from img2kg.vision.coco import CLASSES
 from img2kg.vision.network import Pairs
 from img2kg.vision.text import plain
 
@@ -29,7 +32,7 @@ class RowMaker:
         self.columns = {name: column for column, name in enumerate(relations)}
         self.labels: dict[str, int] = {}
         self.label_counts: Counter[str] = Counter()
-        self._random = random.Random(seed)
+        self._random, self._renaming = random.Random(seed), random.Random(seed + 1)
         self.dtype = np.dtype(
             [
                 ("objects", "i4", 2),
@@ -64,6 +67,8 @@ class RowMaker:
 
         names = [plain(thing.label) for thing in scene.objects]
         self.label_counts.update(names)
+        if not judge.vocabulary.as_spelled and self._renaming.random() < 0.5:
+            names = [_detectors_words().get(name, name) for name in names]
         labels = np.array([self.number(name) for name in names])
         rows["aspect"] = aspect
         rows["objects"] = ends = np.array(chosen)
@@ -72,13 +77,15 @@ class RowMaker:
         rows["rivalry"] = rivalry[ends[:, 0], ends[:, 1]]
 
         absent = np.array([0 if name in judge.named else UNKNOWN for name in self.columns])
-        rows["mention"] = absent
+        # A few statements to be judged say nothing of what people would mention.
+        quiz = judge.denies and judge.negatives == "none" and not judge.vocabulary.open
+        rows["mention"] = UNKNOWN if quiz else absent
         rows["truth"] = np.where([[pair in closed] for pair in chosen], absent, UNKNOWN)
         place = {pair: number for number, pair in enumerate(chosen)}
         for (s, relation, o), truth in known.items():
             cell = place[s, o], self.columns[relation]
             rows["truth"][cell] = truth
-            if relation in judge.named:
+            if relation in judge.named and not quiz:
                 rows["mention"][cell] = truth
         return rows
 
@@ -89,6 +96,13 @@ class RowMaker:
 
     def _sample(self, items: Sequence[Any], most: int) -> list[Any]:
         return self._random.sample(items, min(most, len(items)))
+
+
+@cache
+def _detectors_words() -> dict[str, str]:
+    """COCO's label for each everyday word, so that "cup on table" teaches "dining table" too."""
+    terms = ((label, builtin().class_for(label)) for label in CLASSES.values())
+    return {w: label for label, t in terms if t for w in (*t.synonyms, *t.search_words)}
 
 
 def spill(chunks: Iterator[NDArray[Any]], dtype: np.dtype[Any], path: Path) -> NDArray[Any]:

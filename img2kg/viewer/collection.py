@@ -19,6 +19,7 @@ from img2kg.photos.decode import decode
 from img2kg.photos.formats import UnreadablePhoto, reading
 from img2kg.pipeline.results import digest
 from img2kg.scene import Relation, Scene
+from img2kg.vision.decoding import BY_BOXES
 
 _THUMBNAILS_KEPT = 2000
 
@@ -49,7 +50,7 @@ class Collection:
         return iri if self._values(iri, "a schema:ImageObject ; a") else None
 
     def scene(self, photo: str) -> Scene:
-        """The photo as the graph has it, with relations by falling confidence."""
+        """The photo as the graph has it, with the learned relations first, the surest on top."""
         things = self.finder.objects(map(text, self._values(photo, "foaf:depicts")))
         iris = sorted(things, key=lambda iri: (-(things[iri].score or 1), iri))
         places = {iri: place for place, iri in enumerate(iris)}
@@ -79,7 +80,7 @@ class Collection:
             width=int(number(width) or 0) or None,
             height=int(number(height) or 0) or None,
             objects=tuple(things[iri] for iri in iris),
-            relations=tuple(sorted(relations, key=lambda r: (-(r.score or 1), r[:3]))),
+            relations=tuple(sorted(relations, key=lambda r: (r.predicate in BY_BOXES, -(r.score or 1), r[:3]))),
             extraction=read_extraction_record(text(made)) if made else None,
         )
 

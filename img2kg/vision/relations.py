@@ -19,7 +19,7 @@ from img2kg.vision.vgg import FC7_WIDTH, Vgg16, roi_pool
 
 DEICTIC = ("above", "below", "beside", "inFrontOf", "behind")  # the pair MLP's classes
 LOWEST = 0.2  # no fact under this confidence is kept
-LEAST_MENTION = 0.2
+LEAST_MENTION = 0.3
 PAIRS_EACH = 4
 UNNAMED = "object"  # stands in for a missing label
 

@@ -27,10 +27,12 @@ def test_the_figures_equal_those_of_a_network_with_the_nodes_cut(layer, reader):
 
     group = found.groups["b"]
     assert len(group) == len(found.influence["b"]) // 4
-    assert max(found.influence["b"]) == pytest.approx(cut(group[:1])[0][1::2].mean(), abs=1e-5)
+    assert max(found.influence["b"]) == pytest.approx(
+        cut(group[:1])[0][1::2].mean().item(), abs=1e-5
+    )
     costs, right = cut(group)
-    assert found.effects["b"].positive_cost == pytest.approx(costs.relu().mean(), abs=1e-5)
-    assert found.effects["b"].accuracy["b"] == pytest.approx(right[1::2].float().mean())
+    assert found.effects["b"].positive_cost == pytest.approx(costs.relu().mean().item(), abs=1e-5)
+    assert found.effects["b"].accuracy["b"] == pytest.approx(right[1::2].float().mean().item())
 
 
 def test_a_relations_group_matters_more_than_a_random_one(tmp_path):

@@ -77,7 +77,7 @@ def test_end_to_end_counts_only_people_who_have_labels():
     rows = trials.end_to_end(
         baseline, judge("subjects"), [(labelled, bystander), (labelled, wrong_horse)]
     )
-    offered = rows[rows["confidence"] > 0.5]
+    offered = rows[rows["confidence"] > 0.6]
     assert offered[["photo", "true"]].tolist() == [(0, True), (1, False)]
     assert rows["true"].sum() == 4
 
