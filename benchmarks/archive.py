@@ -83,17 +83,17 @@ def growth(work: Path, photos: list[Path], marks: tuple[int, int]) -> None:
         for number, scene in enumerate(scenes, 1):
             yield scene
             if number in marks:
-                seconds = time.perf_counter() - started
+                seconds = time.process_time() - started
                 pages = int(Path("/proc/self/statm").read_text().split()[1])
                 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
                 print(
-                    f"{number:>7,} photos {seconds:8.1f} s {number / seconds:6.2f} photos/s   "
+                    f"{number:>7,} photos {seconds:8.1f} s of CPU, {seconds / number:.3f} s each   "
                     f"memory {pages * resource.getpagesize() / 1e6:,.0f} MB, "
                     f"peak {peak * 1024 / 1e6:,.0f} MB",
                     flush=True,
                 )
 
-    started = time.perf_counter()
+    started = time.process_time()
     write(watched(Extractor(progress=True).extract(work / "photos")), work / "graph.ttl")
 
 

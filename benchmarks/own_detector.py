@@ -51,14 +51,19 @@ def synthetic(data: Path, work: Path) -> None:
         if not (work / name).exists():
             img2kg.write_synthetic(work / name, data / "cutouts", train=count, test=0, seed=seed)
     scenes, relations = work / "train/scenes.jsonl", work / "relations.safetensors"
-    img2kg.train_detector(scenes, weights, img2kg.DetectorRecipe(epochs=6, side=224), report=print)
+    img2kg.train_detector(scenes, weights, img2kg.DetectorRecipe(epochs=5, side=224), report=print)
     recipe = img2kg.RelationsRecipe(synthetic=0)
     img2kg.train_relations(find_sources([scenes]), relations, recipe, report=print)
+    score_new_scenes(work, weights, relations)
+    print(f"{(time.perf_counter() - started) / 60:.1f} minutes in all")
+
+
+def score_new_scenes(work: Path, weights: Path, relations: Path) -> None:
     labelled = list(img2kg.read_scenes(work / "new/scenes.jsonl"))
     print("On new scenes:", our_ap(weights, labelled, exact=False)[0])
     rules = relation_rules()
-    for model, floor in ((relations, None), (relations, 0.5), (None, None)):
-        options = {"detector": weights, "relations": model, "min_confidence": floor}
+    for model in relations, None:
+        options = {"detector": weights, "relations": model}
         hits, claims = [], 0
         for true, ours in zip(labelled, img2kg.extract(work / "new", **options), strict=True):
             learned = [fact[:3] for fact in ours.relations if fact.predicate != "leftOf"]
@@ -67,11 +72,10 @@ def synthetic(data: Path, work: Path) -> None:
             hits += [true.relations[0].predicate] * (0 in match(trials.triples(ours, said), wanted))
             claims += len(learned)
         print(
-            f"{'Own' if model else 'Shipped'} relations, floor {floor}: {len(hits)} of "
+            f"{'Own' if model else 'Shipped'} relations: {len(hits)} of "
             f"{len(labelled)} found, {claims} claimed;",
             {name: hits.count(name) for name in sorted(set(hits))},
         )
-    print(f"{(time.perf_counter() - started) / 60:.1f} minutes in all")
 
 
 @torch.inference_mode()

@@ -28,11 +28,13 @@ from img2kg.training.fitting import Epoch, Schedule, resumable
 from img2kg.training.ranges import measuring
 from img2kg.training.sources import tenth_as_val
 from img2kg.vision import faster_rcnn, geometry, hub, modelfile
-from img2kg.vision.detection import detect
+from img2kg.vision.detection import Detections, detect, distinct
 from img2kg.vision.device import choose_device
 from img2kg.vision.faster_rcnn import FasterRcnn
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.settings import FULL_SIDE, faster_rcnn_weights, input_size
+
+Found = list[tuple[Detections, tuple[int, int]]]  # for each photo, the guesses and its size
 
 _RANGE_PHOTOS = 32
 _DECODERS = 4
@@ -76,26 +78,27 @@ def train_detector(
         about["side"] = recipe.side
         trainee = _Trainee(model.to(device), about, frozen_norms=recipe.start not in hub.IMAGENET)
         batch = min(recipe.batch, len(train))
-        rate = 1e-4 if trainee.frozen_norms else 2e-3
+        rate = 2e-4 if trainee.frozen_norms else 2e-3
         run.fit(
             "detector",
             trainee,
-            Schedule(recipe.epochs, batch, rate, decay=0.02),
+            Schedule(recipe.epochs, batch, rate, decay=0.02, pretrained=("model.backbone.body",)),
             len(train),
             lambda numbers: trainee.loss(train, numbers),
-            lambda: box_ap(val, _found(FasterRcnn(model, about), val))["AP"],
+            lambda: _ap(current := FasterRcnn(model, about), val, _found(current, val))["AP"],
         )
         modelfile.save(run.folder / "draft.safetensors", "detector", model.state_dict(), about)
         model, _ = faster_rcnn.read(run.folder / "draft.safetensors")  # as users will get it
         detector = FasterRcnn(model.to(device), about)
         found = _found(detector, val)
-        scores = box_ap(val, found)
+        scores = _ap(detector, val, found)
         if scores["AP50"] < 0.01:
             raise Img2kgError(
                 f"{data}: the detector finds next to nothing in the {len(val)} validation photos, "
                 "so it was not written. Give it more epochs or more photos"
             )
-        about["threshold"] = fitted_threshold(val, found)
+        sure = (distinct(d, detector.labels, size, 0.5) for d, size in found)
+        about["threshold"] = fitted_threshold(val, [Scene(objects=objects) for objects in sure])
         about["ranges"] = _ranges(detector, train[:: 1 + len(train) // _RANGE_PHOTOS])
         about["training"] = {
             **asdict(replace(recipe, start=Path(recipe.start).name)),
@@ -161,7 +164,7 @@ class _Trainee(nn.Module):
 
     def loss(self, scenes: Sequence[Scene], numbers: NDArray[np.int64]) -> Tensor:
         for part in self.model.modules():
-            if self.frozen_norms and isinstance(part, nn.BatchNorm2d):
+            if self.frozen_norms and isinstance(part, nn.BatchNorm1d | nn.BatchNorm2d):
                 part.eval()
         device, images, targets = next(self.parameters()).device, [], []
         batch = [scenes[number] for number in numbers]
@@ -178,12 +181,16 @@ class _Trainee(nn.Module):
         return torch.stack(list(self.model(images, targets).values())).sum()
 
 
-def _found(detector: FasterRcnn, scenes: Sequence[Scene]) -> list[Scene]:
+def _found(detector: FasterRcnn, scenes: Sequence[Scene]) -> Found:
     found = []
     for scene in track(scenes, "Validating", "photos"):
         image, size, _ = _picture(scene, detector.about["side"])
-        found.append(guesses(detect(detector, [(image, size)])[0], detector.labels, size))
+        found.append((detect(detector, [(image, size)])[0], size))
     return found
+
+
+def _ap(detector: FasterRcnn, scenes: Sequence[Scene], found: Found) -> dict[str, float]:
+    return box_ap(scenes, [guesses(d, detector.labels, size) for d, size in found])
 
 
 def _ranges(detector: FasterRcnn, scenes: Sequence[Scene]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -32,13 +33,17 @@ class Epoch(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """AdamW, under a one-cycle learning rate or a `steady` one."""
+    """AdamW, under a one-cycle learning rate or a `steady` one.
+
+    Parameters whose names begin with `pretrained` learn at a quarter of the rate.
+    """
 
     epochs: int
     batch: int
     rate: float
     decay: float
     steady: bool = False
+    pretrained: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,13 +75,17 @@ class Run:
         last whole epoch, and ends with the weights of an unbroken one.
         """
         steps = -(-count // schedule.batch)
-        optimiser = torch.optim.AdamW(
-            model.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True
-        )
+        by_rate = defaultdict(list)
+        for name, parameter in model.named_parameters():
+            by_rate[schedule.rate / (4 if name.startswith(schedule.pretrained) else 1)].append(
+                parameter
+            )
+        groups = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
+        optimiser = torch.optim.AdamW(groups, weight_decay=schedule.decay, fused=True)
         rates = (
             ConstantLR(optimiser, 1)
             if schedule.steady
-            else OneCycleLR(optimiser, schedule.rate, schedule.epochs * steps + 10, pct_start=0.15)
+            else OneCycleLR(optimiser, list(by_rate), schedule.epochs * steps + 10, pct_start=0.15)
         )
         parts: dict[str, Any] = {"model": model, "optimiser": optimiser, "rates": rates}
         checkpoint = self.folder / f"{stage}.pt"

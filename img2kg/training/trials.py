@@ -45,6 +45,13 @@ class ModelPredictor:
 
     def __init__(self, analyser: Analyser) -> None:
         self.analyser, self.names = analyser, analyser.relations.names
+        convolutions, precision = analyser.convolutions, analyser.plan.precision
+
+        def remembered(pixels: Tensor) -> Tensor:  # each photo is scored in several ways
+            maps = cached(lambda: convolutions(pixels).half(), "conv5_3", precision, pixels)
+            return maps.to(analyser.plan.settings.device)
+
+        analyser.convolutions = remembered
 
     def score(self, scene: Scene, pairs: Sequence[tuple[int, int]]) -> Scored:
         scores = self.analyser.relations.score_boxes(scene)

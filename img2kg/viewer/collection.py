@@ -80,7 +80,9 @@ class Collection:
             width=int(number(width) or 0) or None,
             height=int(number(height) or 0) or None,
             objects=tuple(things[iri] for iri in iris),
-            relations=tuple(sorted(relations, key=lambda r: (r.predicate in BY_BOXES, -(r.score or 1), r[:3]))),
+            relations=tuple(
+                sorted(relations, key=lambda r: (r.predicate in BY_BOXES, -(r.score or 1), r[:3]))
+            ),
             extraction=read_extraction_record(text(made)) if made else None,
         )
 

@@ -16,7 +16,7 @@ from img2kg.vision.decoding import decode, left_of
 from img2kg.vision.detection import Detections, Detector, DetrDetector, detect, distinct
 from img2kg.vision.pixels import to_batch
 from img2kg.vision.relations import BoxScores, RelationModel, pair_features
-from img2kg.vision.settings import FULL_SIDE, INT8_SIDE, OBJECT_CLASSIFIER, Plan
+from img2kg.vision.settings import OBJECT_CLASSIFIER, Plan
 from img2kg.vision.vgg import SIDE, roi_pool
 
 Photo = tuple[Image.Image, tuple[int, int]]  # upright RGB at any scale, and its full size
@@ -38,9 +38,7 @@ class Analyser:
             if plan.precision == "int8" and "ranges" in about:
                 detector.run_on(runtime, plan.extraction.models[0].sha256)
         else:
-            self.detector = DetrDetector(
-                runtime, INT8_SIDE if plan.precision == "int8" else FULL_SIDE
-            )
+            self.detector = DetrDetector(runtime)
         self.workers, self.batch_size = self.detector.workers, runtime.batch_size
         self.convolutions = on_first_use(runtime, CONVOLUTIONS)
         self.describe = on_first_use(runtime, FC)

@@ -44,12 +44,11 @@ class DetrDetector:
 
     labels: Mapping[int, str] = CLASSES
 
-    def __init__(self, runtime: Runtime, side: int) -> None:
-        self._side = side
+    def __init__(self, runtime: Runtime) -> None:
         self.workers, self._network = runtime.workers, on_first_use(runtime, DETR)
 
     def input_size(self, width: int, height: int) -> tuple[int, int]:
-        return input_size(width, height, self._side)
+        return input_size(width, height)
 
     def __call__(self, pixels: Tensor) -> list[Detections]:
         logits, boxes = self._network(pixels)

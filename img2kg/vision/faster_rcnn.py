@@ -15,7 +15,7 @@ from torchvision.models import get_model
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
-from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
+from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
 from torchvision.ops import MultiScaleRoIAlign
 
 from img2kg.errors import Img2kgError
@@ -31,8 +31,8 @@ _COCO_MODELS = {
     "rpn.head.conv.1.0.weight": "fasterrcnn_resnet50_fpn_v2",
     "backbone.body.conv1.weight": "fasterrcnn_resnet50_fpn",
 }
-# For each ImageNet backbone: the channels of its second stage, and of the pyramid on top.
-_CHANNELS = {"resnet18": (128, 64), "resnet50": (512, 128)}
+_SECOND_STAGE = {"resnet18": 128, "resnet50": 512}  # its channels, in each ImageNet backbone
+_PYRAMID, _POOLED, _HEAD = 128, 4, 512
 HEAVY_PARTS = ("backbone", "rpn.head.conv", "roi_heads.box_head")
 
 
@@ -41,18 +41,26 @@ def build(architecture: str, classes: int, side: int) -> FasterRCNN:
     sizes = {"min_size": side, "max_size": side * 5 // 3}
     if architecture in _COCO_MODELS.values():
         return get_model(architecture, weights_backbone=None, num_classes=classes, **sizes)
-    first, width = _CHANNELS[architecture]
+    channels = [_SECOND_STAGE[architecture] * 2**n for n in range(3)]
     stages = {"layer2": "0", "layer3": "1", "layer4": "2"}
     anchors = tuple((round(side * 2**n / 16), round(side * 2**n / 11)) for n in range(4))
+    # The new layers are small and have batch norms, so that they learn within minutes on a CPU.
     return FasterRCNN(
-        BackboneWithFPN(get_model(architecture), stages, [first, 2 * first, 4 * first], width),
+        BackboneWithFPN(
+            get_model(architecture), stages, channels, _PYRAMID, norm_layer=nn.BatchNorm2d
+        ),
         rpn_anchor_generator=AnchorGenerator(anchors, ((0.5, 1.0, 2.0),) * 4),
-        box_roi_pool=MultiScaleRoIAlign(list(stages.values()), 7, 1, canonical_scale=side // 3),
-        box_head=TwoMLPHead(width * 7 * 7, 512),
-        box_predictor=FastRCNNPredictor(512, classes),
+        box_roi_pool=MultiScaleRoIAlign(
+            list(stages.values()), _POOLED, 2, canonical_scale=side // 3
+        ),
+        box_head=nn.Sequential(
+            nn.Flatten(), nn.Linear(_PYRAMID * _POOLED**2, _HEAD), nn.BatchNorm1d(_HEAD), nn.ReLU()
+        ),
+        box_predictor=FastRCNNPredictor(_HEAD, classes),
         rpn_pre_nms_top_n_train=300,
         rpn_post_nms_top_n_train=300,
-        box_batch_size_per_image=64,
+        box_batch_size_per_image=32,
+        box_positive_fraction=0.5,
         **sizes,
     )
 
@@ -103,8 +111,8 @@ class FasterRcnn:
     def run_on(self, runtime: Runtime, sha256: str) -> None:
         """Give the heavy parts to a runtime, with the int8 ranges that training measured."""
         self.workers, model = runtime.workers, self.model
-        width = model.backbone.out_channels
-        shapes = (1, 3, -1, -1), (1, width, -1, -1), (-1, width, 7, 7)
+        width, pooled = model.backbone.out_channels, model.roi_heads.box_roi_pool.output_size
+        shapes = (1, 3, -1, -1), (1, width, -1, -1), (-1, width, *pooled)
         for at, shape in zip(HEAVY_PARTS, shapes, strict=True):
             blueprint = Blueprint(
                 f"faster-rcnn-{sha256[:12]}-{at.replace('.', '-')}",

@@ -21,7 +21,6 @@ OBJECT_CLASSIFIER = modelfile.SHIPPED / "objects.safetensors"
 MOST_OBJECTS = 500  # in one photo: every pair of them is scored
 DEICTIC_MODES = ("both", "boxes", "mlp")
 FULL_SIDE = 800  # the shorter side at which the COCO detectors were trained
-INT8_SIDE = 704  # a quarter less arithmetic, for under half a point of AP
 
 
 @dataclass(frozen=True)
