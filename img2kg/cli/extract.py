@@ -138,9 +138,14 @@ def _messages() -> Iterator[None]:
     """Show skipped photos above the bar, and hide Pillow's remarks, which name no file."""
     from tqdm.contrib.logging import logging_redirect_tqdm
 
-    with warnings.catch_warnings(), logging_redirect_tqdm([logging.getLogger("img2kg")]):
-        warnings.filterwarnings("ignore", module="PIL")
-        yield
+    log = logging.getLogger("img2kg")
+    log.addHandler(console := logging.StreamHandler())
+    try:
+        with warnings.catch_warnings(), logging_redirect_tqdm([log]):
+            warnings.filterwarnings("ignore", module="PIL")
+            yield
+    finally:
+        log.removeHandler(console)
 
 
 def _summary(report: "Report", output: Path | None, seconds: float) -> str:

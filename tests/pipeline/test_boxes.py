@@ -12,7 +12,7 @@ from img2kg.cli import main
 from img2kg.vision.settings import MOST_OBJECTS
 
 POT = {"label": "amphora", "box": [10, 2, 100, 18]}
-LID = {"label": "lid", "box": [200, 2, 300, 18]}
+LID = {"label": "lid", "box": [150, 2, 250, 18]}
 
 
 def run(*arguments):
@@ -42,7 +42,7 @@ def test_any_labels_reach_the_graph_from_either_format(models, add_strips, boxes
         "images": [{"id": 1, "file_name": "000.jpg", "width": 1333, "height": 20}],
         "annotations": [
             {"image_id": 1, "category_id": 1, "bbox": [10, 2, 90, 16]},
-            {"image_id": 1, "category_id": 2, "bbox": [200, 2, 100, 16]},
+            {"image_id": 1, "category_id": 2, "bbox": [150, 2, 100, 16]},
         ],
         "categories": [{"id": 1, "name": "amphora"}, {"id": 2, "name": "lid"}],
     }
@@ -53,13 +53,15 @@ def test_any_labels_reach_the_graph_from_either_format(models, add_strips, boxes
     assert "detr" not in result.stdout + result.stderr
     assert run("--boxes", tmp_path / "b.json").stdout == result.stdout
     assert run(folder, "--boxes", tmp_path / "b.json").stdout == result.stdout
-    assert models.inferences == 1
+    assert models.inferences == 2  # one row states a size, and the other does not
 
 
-def test_a_box_with_no_label_is_classified(models, examples, boxes):
-    cat = {"image": str(examples / "cat.jpg"), "objects": [{"box": [0, 0, 451, 300]}]}
-    [scene] = extract(boxes=boxes(cat), device="cpu")
-    assert [thing.label for thing in scene.objects] == ["cat"]
+def test_a_box_with_no_label_is_classified(models, examples, boxes, monkeypatch):
+    monkeypatch.setitem(models.analyser.classifier.about, "threshold", 0.6)
+    objects = [{"box": [0, 64, 331, 509]}, {"box": [257, 143, 326, 193]}]
+    rows = boxes({"image": str(examples / "photographer.jpg"), "objects": objects})
+    [scene] = extract(boxes=rows, device="cpu")
+    assert [thing.label for thing in scene.objects] == ["person", ""]
 
 
 def test_only_edited_rows_are_analysed_again(models, add_strips, boxes, folder):
