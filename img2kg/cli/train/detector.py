@@ -52,4 +52,6 @@ def detector(data: Path, output: Path, photos: Path | None, device: str, **recip
     scores, count = about["training"]["val"], about["training"]["photos"]["val"]
     click.echo(f"AP {scores['AP']:.3f}, AP50 {scores['AP50']:.3f} on {count} validation photos")
     click.echo(f"Object threshold: {about['threshold']}", err=True)
+    if about["threshold"] == 0.99:
+        click.echo("Few objects will pass it: train longer, or lower --object-threshold", err=True)
     _epochs.finish(about, output)
