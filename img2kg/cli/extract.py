@@ -3,13 +3,15 @@
 import inspect
 import logging
 import shutil
+import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -91,6 +93,8 @@ def extract(
         check_output(output, [*paths, *ontology, *filter(None, files)])
     extended = load_ontology(*ontology)
     deliver = _delivery(output, push, options)
+    # Ray prints its notices on stdout, which is for the graph alone.
+    click.get_current_context().with_resource(redirect_stdout(sys.stderr))
     extractor = Extractor(cache=not no_cache, progress=True, **chosen)
     click.echo(extractor.plan.summary, err=True)
     with _destination(output) as path:
@@ -115,12 +119,13 @@ def _delivery(
     for name in store:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --push")
-    return (lambda _: None) if output else _print
+    return (lambda _: None) if output else partial(_print, click.open_file("-", "wb"))
 
 
-def _print(path: Path) -> None:
-    with path.open("rb") as graph, click.open_file("-", "wb") as stdout:
+def _print(stdout: IO[bytes], path: Path) -> None:
+    with path.open("rb") as graph:
         shutil.copyfileobj(graph, stdout)
+    stdout.flush()
 
 
 @contextmanager

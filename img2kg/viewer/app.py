@@ -1,6 +1,7 @@
 """The viewer's routes, and the checks that keep other web pages out."""
 
 import base64
+import gc
 import threading
 from functools import lru_cache
 from pathlib import Path
@@ -38,7 +39,13 @@ def viewer_app(
     app, file = Flask(__name__), Path(graph).absolute()
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=400_000)
     loading, explaining = threading.Lock(), threading.Lock()
-    snapshot = lru_cache(1)(lambda _: Collection(file, photos))
+
+    @lru_cache(1)
+    def snapshot(_: int) -> Collection:
+        gc.unfreeze()
+        loaded = Collection(file, photos)
+        gc.freeze()  # or each search would pay for sweeps over millions of lasting objects
+        return loaded
 
     def collection() -> Collection:
         with loading:

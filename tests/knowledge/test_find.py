@@ -177,7 +177,7 @@ def test_the_command(graph):
     assert done.stdout == "0.91  ride.jpg  person 0.99 rides (0.91) horse 0.98\n"
     sparql, summary = done.stderr.split("\n\n")
     assert summary == "2 photos match ∃x∃y: Person(x) ∧ Horse(y) ∧ Rides(x,y)\n"
-    assert len(img2kg.query(graph, sparql).rows) == 2
+    assert len({row["photo"] for row in img2kg.query(graph, sparql)}) == 2
     (photo,) = json.loads(run("find", graph, "cat", "--format", "json").stdout)["photos"]
     assert photo["objects"][0]["box"] == [0, 20, 50.5, 100]
     assert run("find", graph, "cat", "--format", "csv").stdout.split("\n")[1].startswith("0.93,nap")

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pyoxigraph as ox
@@ -192,7 +193,9 @@ def test_a_stopped_run_resumes_to_the_same_bytes(models, add_strips, folder, tmp
     with paths[1].open("rb") as stream:
         early = digest(stream)
     results = Results(Extractor(device="cpu").plan.extraction, lasting=True)
-    with subprocess.Popen(command(folder, "-o", output), stderr=subprocess.PIPE) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    arguments = command(folder, "-o", output)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, preexec_fn=heed) as process:
         with closing(results):
             while process.poll() is None and not results.scene(early):
                 time.sleep(0.005)

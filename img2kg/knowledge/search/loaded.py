@@ -50,6 +50,8 @@ class LoadedTables(Tables):
                     rows[self.photo_of[x]][x,] = confidence
             return Table(rows, {}, "")
         whole = self._pairs[shape.relation]
+        if not floor and len(first) == len(last) == len(self.photo_of):  # any two objects
+            return whole
         if photos is None and len(rarer := min(first, last, key=len)) < len(whole.rows):
             photos = {self.photo_of[x] for x in rarer}
         for photo in whole.rows if photos is None else whole.rows.keys() & photos:

@@ -34,6 +34,13 @@ class UndecidedError(Exception):
 
 def best_solution(count: int, needs: Sequence[Need]) -> Solution | None:
     """The solution whose weakest row is strongest. Each variable must be in a need."""
+    rows = needs[0].rows
+    if len(needs) == 1 and needs[0].variables == tuple(range(count)):
+        return Solution(*max(zip(rows.values(), rows, strict=True)))
+    if len(needs) == count and all(need.rows is rows and not need.roles for need in needs):
+        top = sorted(zip(rows.values(), rows, strict=True), reverse=True)[:count]  # "two dogs"
+        return Solution(top[-1][0], tuple(x for _, (x,) in top)) if len(top) == count else None
+
     chosen: dict[int, str] = {}
     ceiling = 1.0
     agree = True

@@ -12,12 +12,12 @@ from img2kg.knowledge.query import Source
 
 _COUNTED = 100_000  # past this, all terms count as equally common
 
-# One OPTIONAL each way round: Virtuoso loses the rows of a UNION within an OPTIONAL.
-_CLAIMS = """
-  OPTIONAL { ?claim rdf:subject ?x ; rdf:object ?y ; rdf:predicate ?relation
-    OPTIONAL { ?claim kg:confidence ?score } }
-  OPTIONAL { ?back rdf:subject ?y ; rdf:object ?x ; rdf:predicate ?backRelation
-    OPTIONAL { ?back kg:confidence ?backScore } }"""
+# A pair alone, with its claims, and with those the other way round: the branches of a UNION. As
+# OPTIONALs, they would make Oxigraph read every claim in the graph, and Virtuoso lose some.
+_CLAIMS = (
+    "?claim rdf:subject ?x ; rdf:object ?y ; rdf:predicate ?relation .",
+    "?claim rdf:subject ?y ; rdf:object ?x ; rdf:predicate ?backRelation .",
+)
 
 
 class Shape(NamedTuple):
@@ -73,12 +73,14 @@ class Tables:
         else:
             listed = " ".join(f"<{photo}>" for photo in sorted(photos))
             lines[:0] = [f"VALUES ?photo {{ {listed} }}", "?photo foaf:depicts ?x ."]
-        lines += [f"OPTIONAL {{ {end} kg:confidence {end}Score }}" for end in ends]
+        scores = [f"OPTIONAL {{ {end} kg:confidence {end}Score }}" for end in ends]
         columns = ["?photo", *ends, *(f"{end}Score" for end in ends)]
-        pattern = "".join(f"\n  {line}" for line in lines)
+        branches = [[*lines, *scores]]
         if shape.relation:
-            columns += ["?relation", "?score", "?backRelation", "?backScore"]
-            pattern += _CLAIMS
+            columns += ["?relation", "?backRelation", "?score"]
+            scores.append("OPTIONAL { ?claim kg:confidence ?score }")
+            branches += [[*lines, claims, *scores] for claims in _CLAIMS]
+        pattern = " UNION".join("\n  { " + "\n    ".join(branch) + " }" for branch in branches)
         selected, pattern = " ".join(columns), f"{pattern}\n"
         table = Table(defaultdict(dict), {}, f"SELECT {selected} WHERE {{{pattern}}}")
         found = self._source.select(selected, pattern)
@@ -131,10 +133,9 @@ def certainty(score: float | None) -> float:
 
 
 def _links(rows: Iterable[tuple[Node | None, ...]]) -> Iterator[Link]:
-    for photo, x, y, x_score, y_score, relation, score, back, back_score in rows:
+    for photo, x, y, x_score, y_score, relation, back, score in rows:
         pair, sure = (text(x), text(y)), min(certainty(number(s)) for s in (x_score, y_score))
-        yield Link(text(photo), pair, sure, text(relation), False, number(score))
-        yield Link(text(photo), pair, sure, text(back), True, number(back_score))
+        yield Link(text(photo), pair, sure, text(relation or back), back is not None, number(score))
 
 
 def _strength(support: Support, wanted: Term) -> tuple[float, bool, str, bool]:
