@@ -1,6 +1,7 @@
 """A predictor's confidences beside people's verdicts: the evidence for calibration and scores."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,7 +18,7 @@ from img2kg.training.metrics import MATCH, Triple, match
 from img2kg.vision import geometry
 from img2kg.vision.analyser import Analyser
 from img2kg.vision.decoding import Fact
-from img2kg.vision.detection import Detections, detect, distinct
+from img2kg.vision.detection import Detections, detect
 from img2kg.vision.text import plain
 
 # One row a fact. A true fact that the predictor never offered has confidence 0.
@@ -83,14 +84,13 @@ class ModelPredictor:
         self, scenes: Sequence[Scene], threshold: float | None = None
     ) -> list[tuple[Scene, Scene]]:
         """Each row, beside one with the detector's objects in place of its own."""
-        least = self.analyser.plan.object_threshold if threshold is None else threshold
 
         def detected(scene: Scene) -> Scene:
             assert scene.image
             size = (scene.width, scene.height) if scene.width and scene.height else None
             size = size or open_photo(scene.image).size
-            objects = distinct(self.detections(scene), self.analyser.detector.labels, size, least)
-            return Scene(image=scene.image, width=size[0], height=size[1], objects=objects)
+            found = self.analyser.scene_of(self.detections(scene), size, threshold)
+            return replace(found, image=scene.image)
 
         found = in_threads(detected, scenes, self.analyser.workers)
         return list(zip(scenes, track(found, "Detecting", "photos", len(scenes)), strict=True))

@@ -77,8 +77,11 @@ class Analyser:
                 self.batch_size = len(batch) // 2
         return scenes
 
-    def scene_of(self, found: Detections, size: tuple[int, int]) -> Scene:
-        objects = distinct(found, self.detector.labels, size, self.plan.object_threshold)
+    def scene_of(
+        self, found: Detections, size: tuple[int, int], threshold: float | None = None
+    ) -> Scene:
+        least = self.plan.object_threshold if threshold is None else threshold
+        objects = distinct(found, self.detector.labels, size, least)
         return Scene(width=size[0], height=size[1], objects=objects)
 
     def relate(self, scenes: Sequence[Scene], images: Sequence[Image.Image | None]) -> list[Scene]:
