@@ -9,7 +9,7 @@ from support import run
 
 import img2kg
 from img2kg import Img2kgError
-from img2kg.knowledge import graphfile
+from img2kg.knowledge import graphfile, graphindex
 
 EXAMPLES = Path(__file__).parents[2] / "examples/queries"
 NAMES = "SELECT ?name { [] a schema:ImageObject ; schema:name ?name } ORDER BY ?name"
@@ -98,7 +98,7 @@ def test_an_index_is_reused_until_its_file_changes(tmp_path, monkeypatch, cache_
     img2kg.write(SCENES, path := tmp_path / "graph.ttl")
     assert len(img2kg.query(path, NAMES).rows) == 6
     with monkeypatch.context() as patch:
-        patch.delattr(graphfile, "_loaded")
+        patch.delattr(graphindex, "loaded")
         assert img2kg.find(path, "dog").total == 3
     (index,) = (cache_folder / "graphs").glob("*-*")
     (index / "CURRENT").write_text("damaged")

@@ -1,0 +1,70 @@
+"""A graph file in Oxigraph, with the ontology. A large one is indexed once, in the cache."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import pyoxigraph as ox
+
+from img2kg.files import cache_dir
+from img2kg.knowledge.ontology import builtin_triples
+
+INDEXES_KEPT = 4
+_DAY = 24 * 3600
+
+
+def loaded(store: ox.Store, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
+    store.bulk_load(stream, syntax)
+    store.bulk_extend(ox.Quad(*triple) for triple in builtin_triples())
+    return store
+
+
+def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
+    """The file's index, built under another name first, so that it is whole or absent."""
+    folder = cache_dir("graphs")
+    status = path.stat()
+    version = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, ox.__version__
+    owner = _digest(str(path.resolve()))
+    index = folder / f"{owner}-{_digest((version, [str(t) for t in builtin_triples()]))}"
+    if index.exists():
+        try:
+            os.utime(index)
+            return ox.Store.read_only(str(index))
+        except (OSError, RuntimeError):
+            shutil.rmtree(index, ignore_errors=True)  # damaged
+    _make_room(folder, owner, index)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        draft = Path(scratch, "index")
+        from tqdm import tqdm  # slow to import, and a repeated query has no use for it
+
+        bar = tqdm.wrapattr(
+            stream, "read", status.st_size, desc="Indexing", leave=False, disable=None
+        )
+        with bar as watched:
+            loaded(ox.Store(draft), cast(BinaryIO, watched), syntax).flush()
+        try:
+            draft.rename(index)
+        except OSError:
+            if not index.exists():  # else another process was quicker
+                raise
+    return ox.Store.read_only(str(index))
+
+
+def _make_room(folder: Path, owner: str, wanted: Path) -> None:
+    """Remove the file's outdated indexes, the least recently used, and those of killed builds."""
+    entries = sorted(folder.iterdir(), key=lambda entry: -entry.stat().st_mtime)
+    drafts = [entry for entry in entries if entry.name.startswith(".")]
+    others = [e for e in entries if e.is_dir() and not e.name.startswith((".", owner))]
+    kept = [wanted, *others[: INDEXES_KEPT - 1]]
+    kept += [draft for draft in drafts if time.time() - draft.stat().st_mtime < _DAY]
+    for entry in entries:
+        if entry not in kept:
+            shutil.rmtree(entry, ignore_errors=True)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
