@@ -8,7 +8,7 @@ from enum import Enum
 from io import BufferedReader
 from pathlib import Path
 
-from pi_heif.as_plugin import register_heif_opener  # type: ignore[import-untyped]
+from pillow_heif.as_plugin import register_heif_opener  # type: ignore[import-untyped]
 from PIL import Image, UnidentifiedImageError
 
 from img2kg.errors import Img2kgError
@@ -64,11 +64,15 @@ def kind_of(path: Path) -> Kind:
 
 
 class UnreadablePhoto(Img2kgError):
-    """A file that gives no picture: `path` names it, and `reason` says why."""
+    """A file that gives no picture: `path` is where it is, and `reason` says why.
 
-    def __init__(self, path: Path, reason: str) -> None:
-        super().__init__(path, reason)
-        self.path, self.reason = path, reason
+    `name` is the one that it would have had in the graph. It also stands for all the names below
+    it, as a folder or a link may hold photos, so "" stands for every name.
+    """
+
+    def __init__(self, path: Path, reason: str, name: str | None = None) -> None:
+        super().__init__(path, reason, name)
+        self.path, self.reason, self.name = path, reason, name
 
     def __str__(self) -> str:
         name = str(self.path)
