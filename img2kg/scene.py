@@ -68,6 +68,7 @@ class Metadata:
     orientation: int | None = None  # EXIF code, 1 to 8
     latitude: float | None = None
     longitude: float | None = None
+    pages: int | None = None  # of a file that holds several pictures; only the first is read
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

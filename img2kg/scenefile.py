@@ -51,6 +51,7 @@ class _Metadata(Struct, forbid_unknown_fields=True):
     orientation: Annotated[int, Meta(ge=1, le=8)] | None = None
     latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
+    pages: Annotated[int, Meta(ge=1)] | None = None
 
     def __post_init__(self) -> None:
         if self.taken is not None:

@@ -46,8 +46,8 @@ class Photo(NamedTuple):
         return Job(self.sha256, source, self.row.scene if self.row else None)
 
 
-def skipped(path: Path, reason: str, row: Row | None) -> UnreadablePhoto:
-    return UnreadablePhoto(path, f"{reason} ({row.where})" if row else reason)
+def skipped(file: Found, reason: str, row: Row | None) -> UnreadablePhoto:
+    return UnreadablePhoto(file.path, f"{reason} ({row.where})" if row else reason, file.name)
 
 
 def sources(inputs: Iterable[Input]) -> Iterator[Source]:
@@ -67,7 +67,7 @@ def identify(
             sha256 = sha256 or results.sha256(file.path)
             metadata = results.full_metadata(file.path, sha256) if gps else None
         except UnreadablePhoto as problem:
-            return skipped(file.path, problem.reason, row)
+            return skipped(file, problem.reason, row)
         return Photo(sha256, metadata, file, row=row)
 
     def start(source: Source) -> Future[Photo | UnreadablePhoto]:
@@ -84,7 +84,7 @@ def identify(
         if isinstance(photo, UnreadablePhoto) or not (photo.file and photo.row):
             return photo
         problem = agreement.problem(photo.row, photo.sha256)
-        return skipped(photo.file.path, problem, photo.row) if problem else photo
+        return skipped(photo.file, problem, photo.row) if problem else photo
 
     agreement = Agreement()
     readers = ThreadPoolExecutor(_READERS, "img2kg-read")

@@ -48,9 +48,11 @@ class Run(Iterator[Scene]):
                 report.photos += 1
                 report.objects += len(outcome.objects)
                 report.relations += len(outcome.relations)
+                if (pages := outcome.metadata.pages or 1) > 1:
+                    log.warning("%s has %d pages: only the first was read", outcome.name, pages)
                 return outcome
             # A copy, as the original's traceback holds on to the picture.
-            report.skipped.append(UnreadablePhoto(outcome.path, outcome.reason))
+            report.skipped.append(UnreadablePhoto(outcome.path, outcome.reason, outcome.name))
             log.warning("Skipped %s", str(outcome))
         if report.skipped and not report.photos:
             raise Img2kgError(f"no photo could be read ({len(report.skipped):,} skipped)")
@@ -94,9 +96,7 @@ def resolve(
         try:
             scene = future.result()
         except UnreadablePhoto as problem:  # perhaps that of a copy, so name this file
-            yield skipped(
-                photo.file.path if photo.file else problem.path, problem.reason, photo.row
-            )
+            yield skipped(photo.file, problem.reason, photo.row) if photo.file else problem
         else:
             image, name = photo.file or (None, None)
             if photo.row:
