@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.files import StrPath
 from img2kg.knowledge.namespaces import OURS, expand, shorten
 from img2kg.knowledge.ontology import ROOT, Ontology, builtin, builtin_triples
-from img2kg.knowledge.rdffile import read_quads
+from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +37,8 @@ _LEFT_OUT = set(_nodes("owl:imports owl:FunctionalProperty owl:InverseFunctional
 _TOPS = set(_nodes("owl:Thing owl:topObjectProperty rdfs:Resource"))
 
 
-def load_ontology(*files: StrPath) -> Ontology:
-    """The built-in ontology plus these RDF files, for `write`, `to_graph` and `formula`.
+def load_ontology(*files: RdfInput) -> Ontology:
+    """The built-in ontology plus these RDF files or Graphs, for `write`, `to_graph` and `formula`.
 
     Honoured: sub-, equivalent and disjoint classes and relations; inverse, symmetric, asymmetric
     and irreflexive relations; domains and ranges. An axiom that would entail further relations,
@@ -47,7 +46,7 @@ def load_ontology(*files: StrPath) -> Ontology:
     """
     if not files:
         return builtin()
-    where = ", ".join(map(str, files))
+    where = ", ".join(map(name_of_input, files))
     stated = [triple for file in files for triple in _usable(file)]
     declared = [*stated, *_declarations(stated)]
     ontology = Ontology([*declared, *_roots(declared)])
@@ -60,9 +59,10 @@ def _kind(triple: ox.Triple) -> object:
     return triple.object if triple.predicate == _A else triple.predicate
 
 
-def _usable(file: StrPath) -> Iterator[ox.Triple]:
+def _usable(source: RdfInput) -> Iterator[ox.Triple]:
+    file = name_of_input(source)
     left_out = set()
-    for quad in read_quads(file):
+    for quad in read_quads(source):
         subject, predicate, value = triple = quad.triple
         kind = _kind(triple)
         if isinstance(kind, ox.NamedNode) and kind in _REFUSED:

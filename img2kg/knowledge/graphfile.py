@@ -1,4 +1,4 @@
-"""An RDF file to query, with the ontology. A large one is indexed once, in the cache."""
+"""An RDF file or Graph to query, with the ontology. A large file is indexed in the cache."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,11 +7,12 @@ from typing import Any
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.files import StrPath
 from img2kg.knowledge.answer import Answer, Node
 from img2kg.knowledge.graphindex import indexed, loaded
 from img2kg.knowledge.namespaces import PREFIXES
-from img2kg.knowledge.rdffile import reading
+from img2kg.knowledge.ontology import builtin_triples
+from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads, reading
+from img2kg.knowledge.rdflibgraph import is_graph
 from img2kg.knowledge.sparql import syntax_error
 from img2kg.knowledge.terms import checked_iri
 
@@ -19,20 +20,15 @@ INDEX_FROM_BYTES = 1_000_000  # a smaller file loads into memory in about a tent
 
 
 class GraphFile:
-    """A snapshot of a file. Queries see the union of its graphs, or the one named `graph`."""
+    """A snapshot of a file or Graph. Queries see all its graphs, or the one named `graph`."""
 
-    def __init__(self, path: StrPath, *, graph: str | None = None) -> None:
-        path = Path(path)
-        with reading(path) as (stream, syntax):
-            if path.stat().st_size < INDEX_FROM_BYTES:
-                self._store = loaded(ox.Store(), stream, syntax)
-            else:
-                self._store = indexed(path, stream, syntax)
+    def __init__(self, source: RdfInput, *, graph: str | None = None) -> None:
+        self._store = _store_of(source)
         named = list(self._store.named_graphs())
         if graph is not None:
             wanted = checked_iri(graph, "graph")
             if wanted not in named:
-                raise Img2kgError(f"{path} has no graph named {wanted}")
+                raise Img2kgError(f"{name_of_input(source)} has no graph named {wanted}")
             named = [wanted]
         # Left as None, the dataset is the query's to choose with FROM.
         self._graphs = [ox.DefaultGraph(), *named] if named else None
@@ -54,3 +50,16 @@ class GraphFile:
     def select(self, columns: str, pattern: str) -> list[tuple[Node | None, ...]]:
         """Every row that matches a graph pattern."""
         return self.query(f"SELECT {columns} WHERE {{{pattern}}}").rows
+
+
+def _store_of(source: RdfInput) -> ox.Store:
+    if is_graph(source):
+        store = ox.Store()
+        store.bulk_extend(read_quads(source))
+        store.bulk_extend(ox.Quad(*triple) for triple in builtin_triples())
+        return store
+    path = Path(name_of_input(source))
+    with reading(path) as (stream, syntax):
+        if path.stat().st_size < INDEX_FROM_BYTES:
+            return loaded(ox.Store(), stream, syntax)
+        return indexed(path, stream, syntax)

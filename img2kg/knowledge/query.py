@@ -1,14 +1,15 @@
 """SPARQL on a graph file or a store."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import pyoxigraph as ox
 
-from img2kg.files import StrPath
+from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Answer, Node
 from img2kg.knowledge.graphfile import GraphFile
 from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, builtin
+from img2kg.knowledge.rdffile import RdfInput
 from img2kg.knowledge.sparql import check_is_local, check_is_query
 
 
@@ -21,12 +22,15 @@ class Source(Protocol):
     def select(self, columns: str, pattern: str) -> list[tuple[Node | None, ...]]: ...
 
 
+GraphInput: TypeAlias = "RdfInput | Source"  # a path may also be an endpoint's URL
+
+
 def is_url(source: object) -> bool:
     return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
 
 
-def open_graph(source: StrPath | Source, *, graph: str | None = None) -> Source:
-    """A file or an endpoint URL, opened once for many queries and searches."""
+def open_graph(source: GraphInput, *, graph: str | None = None) -> Source:
+    """A file, an rdflib Graph or an endpoint URL, opened once for many queries and searches."""
     if isinstance(source, Source):
         return source
     if is_url(source):
@@ -52,12 +56,14 @@ def ontology_of(source: Source) -> Ontology:
     return Ontology(declared)
 
 
-def query(source: StrPath | Source, sparql: str, *, allow_service: bool = False) -> Answer:
+def query(source: GraphInput, sparql: str, *, allow_service: bool = False) -> Answer:
     """Answer a SPARQL query, in which our prefixes need no declaration.
 
     A file is queried together with the ontology, and with no network call unless `allow_service`
     lets a SERVICE clause make one. The whole answer is held in memory.
     """
+    if not isinstance(sparql, str):
+        raise Img2kgError(f"a query is text, not {type(sparql).__name__}")
     check_is_query(sparql)
     opened = open_graph(source)
     if isinstance(opened, GraphFile) and not allow_service:

@@ -1,20 +1,27 @@
 """RDF files in the syntax that their extension names, read and written as streams."""
 
 import io
+import os
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias, cast
 
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, replacing
+from img2kg.knowledge import rdflibgraph
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.terms import one_line
+
+if TYPE_CHECKING:
+    import rdflib
+
+RdfInput: TypeAlias = "StrPath | rdflib.Graph"
 
 SYNTAXES = {
     ".ttl": ox.RdfFormat.TURTLE,
@@ -40,10 +47,25 @@ def write_quads(quads: Iterable[ox.Quad] | Iterable[ox.Triple], path: StrPath) -
         ox.serialize(quads, stream, syntax, prefixes=PREFIXES)
 
 
-def read_quads(path: StrPath) -> Iterator[ox.Quad]:
-    """The file's statements, one at a time. A JSON-LD file's remote context is never fetched."""
-    with reading(path) as (stream, syntax):
-        yield from ox.parse(stream, syntax)
+def name_of_input(source: RdfInput) -> str:
+    """What a message calls the input. A value that is neither a path nor a Graph is an error."""
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    if rdflibgraph.is_graph(source):
+        return rdflibgraph.NAME
+    raise Img2kgError(
+        f"expected an RDF file's path or an rdflib Graph, not {type(source).__name__}. "
+        "`img2kg.to_graph` makes a Graph of scenes"
+    )
+
+
+def read_quads(source: RdfInput) -> Iterator[ox.Quad]:
+    """The statements, one at a time. A JSON-LD file's remote context is never fetched."""
+    if rdflibgraph.is_graph(source):
+        yield from rdflibgraph.quads_of(source)
+    else:
+        with reading(name_of_input(source)) as (stream, syntax):
+            yield from ox.parse(stream, syntax)
 
 
 @contextmanager

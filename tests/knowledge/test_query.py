@@ -4,12 +4,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from knowledge.samples import SCENES, scene
+import rdflib
+from knowledge.samples import SCENES, WAREHOUSE, scene
 from support import run
 
 import img2kg
 from img2kg import Img2kgError
 from img2kg.knowledge import graphfile, graphindex
+from img2kg.knowledge.rdffile import read_quads
 
 EXAMPLES = Path(__file__).parents[2] / "examples/queries"
 NAMES = "SELECT ?name { [] a schema:ImageObject ; schema:name ?name } ORDER BY ?name"
@@ -31,6 +33,41 @@ def test_example_queries(graph, path):
     count, first = ANSWERS[path.stem]
     assert (len(rows), rows[0][: len(first)]) == (count, first)
     assert len(run("query", graph, path).stdout.splitlines()) == count + 2
+
+
+def test_an_rdflib_graph_is_taken_wherever_a_file_is(graph, warehouse):
+    made = img2kg.to_graph(SCENES)
+    assert img2kg.query(made, NAMES) == img2kg.query(graph, NAMES)
+    assert img2kg.open_graph(made).query("ASK { obj:Dog rdfs:subClassOf obj:Animal }")
+    assert img2kg.find(made, "dog near animal").page == img2kg.find(graph, "dog near animal").page
+    assert img2kg.Finder(made).find("dog").total == 3
+    assert img2kg.load_ontology(rdflib.Graph().parse(data=WAREHOUSE)).classes == warehouse.classes
+
+
+def test_an_rdflib_graph_keeps_its_literals_and_named_graphs():
+    dataset, a = rdflib.Dataset(), rdflib.URIRef("a:a")
+    dataset.add((rdflib.BNode("no name"), a, rdflib.Literal(0.123456789012345)))
+    dataset.graph(a).add((a, a, rdflib.Literal("Málaga", "es")))
+    assert {(quad.object.value, str(quad.graph_name)) for quad in read_quads(dataset)} == {
+        ("0.123456789012345", "DEFAULT"),
+        ("Málaga", "<a:a>"),
+    }
+    dataset.add((a, a, rdflib.URIRef("no iri")))
+    with pytest.raises(Img2kgError, match="not RDF: 'a:a' 'a:a' 'no iri'"):
+        img2kg.open_graph(dataset)
+
+
+@pytest.mark.parametrize("wrong", [SCENES, None, b"graph.ttl"], ids=lambda x: type(x).__name__)
+def test_a_value_of_the_wrong_type_is_named(graph, wrong):
+    for call in (
+        img2kg.Finder,
+        img2kg.load_ontology,
+        lambda value: img2kg.query(value, NAMES),
+        lambda value: img2kg.query(graph, value),
+        lambda value: img2kg.find(graph, value),
+    ):
+        with pytest.raises(Img2kgError, match=f"^.{{,60}} not {type(wrong).__name__}.{{,50}}$"):
+            call(wrong)
 
 
 def test_formats(tmp_path):

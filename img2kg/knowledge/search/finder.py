@@ -7,10 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
-from img2kg.files import StrPath
 from img2kg.knowledge.answer import Node
 from img2kg.knowledge.ontology import ROOT
-from img2kg.knowledge.query import Source, ontology_of, open_graph
+from img2kg.knowledge.query import GraphInput, ontology_of, open_graph
 from img2kg.knowledge.search.formulas import is_formula, read_formula
 from img2kg.knowledge.search.matching import Need, Solution, UndecidedError, best_solution
 from img2kg.knowledge.search.pattern import Pattern
@@ -34,13 +33,13 @@ class _Ranking(NamedTuple):
 
 
 class Finder:
-    """Searches one graph: a file, an endpoint URL, or what `open_graph` returned.
+    """Searches one graph: a file, an rdflib Graph, an endpoint URL, or an `open_graph`.
 
     It remembers its last few searches, so turning a page is quick; a new Finder sees a store's
     later changes. On a file, several threads may use it at once.
     """
 
-    def __init__(self, source: StrPath | Source, tables: type[Tables] = Tables) -> None:
+    def __init__(self, source: GraphInput, tables: type[Tables] = Tables) -> None:
         self.source = open_graph(source)
         self.ontology = ontology_of(self.source)
         self._vocabulary = Vocabulary(self.ontology)
@@ -81,6 +80,8 @@ class Finder:
         return Matches(tuple(matches), len(solutions), str(pattern), sparql, undecided)
 
     def _read(self, search: str) -> Pattern:
+        if not isinstance(search, str):
+            raise Img2kgError(f"a search is text, not {type(search).__name__}")
         if len(search) > MAX_LENGTH:
             raise Img2kgError(f"the search is longer than {MAX_LENGTH:,} characters")
         search = unicodedata.normalize("NFC", search).removeprefix("\ufeff")
@@ -152,7 +153,7 @@ class Finder:
 
 
 def find(
-    source: StrPath | Source,
+    source: GraphInput,
     search: str,
     *,
     min_confidence: float = 0,
