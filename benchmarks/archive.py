@@ -24,7 +24,7 @@ import click
 import numpy as np
 from PIL import Image
 
-from img2kg.files import cache_dir
+from img2kg.cache import cache_dir
 from img2kg.knowledge.output import write
 from img2kg.photos.decode import open_photo
 from img2kg.pipeline.extractor import Extractor

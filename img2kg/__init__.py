@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from img2kg.viewer.app import viewer_app as viewer_app
     from img2kg.vision.settings import Settings as Settings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 _MODULE_OF = {
     "Box": "scene",

@@ -1,4 +1,4 @@
-"""Where img2kg keeps its cache, and how it writes a file whole or not at all."""
+"""Writing a file whole or not at all."""
 
 import errno
 import os
@@ -6,39 +6,13 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-
-import platformdirs
 
 from img2kg.errors import Img2kgError
 
 StrPath = str | os.PathLike[str]
-
-# Marks a folder that img2kg made. Backup programs know the tag, and leave the folder out.
-CACHE_TAG = "CACHEDIR.TAG"
-_TAG_TEXT = "Signature: 8a477f597d28d172789f06886806bc55\n# A cache of img2kg. Safe to delete.\n"
-
-
-def cache_root() -> Path:
-    """$IMG2KG_CACHE, or img2kg's place in the user's cache folder. It may not exist yet."""
-    return Path(os.environ.get("IMG2KG_CACHE") or platformdirs.user_cache_dir("img2kg"))
-
-
-def cache_dir(part: str) -> Path:
-    """A folder of the cache, made on first use. Safe to delete."""
-    folder = cache_root() / part
-    try:
-        with suppress(FileExistsError):
-            folder.mkdir(parents=True, mode=0o700)
-            (folder / CACHE_TAG).write_text(_TAG_TEXT)
-    except OSError as error:
-        raise Img2kgError(
-            f"cannot make the cache folder {folder}: {error.strerror}. "
-            "Set IMG2KG_CACHE to a folder that you can write to"
-        ) from error
-    return folder
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import pytest
 
-from img2kg.files import cache_dir
+from img2kg.cache import cache_dir
 
 MODELS = cache_dir("models")
 

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
+from img2kg.cache import cache_dir
 from img2kg.errors import Img2kgError
-from img2kg.files import cache_dir, replacing
+from img2kg.files import replacing
 
 
 @pytest.fixture

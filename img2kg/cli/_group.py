@@ -1,12 +1,15 @@
 """A command group whose commands are the public modules of a package."""
 
+import io
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 from img2kg.errors import Img2kgError
+from img2kg.vision.device import is_out_of_memory
 
 
 class PackageGroup(click.Group):
@@ -23,10 +26,18 @@ class PackageGroup(click.Group):
         return self.commands.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write a file in its code page
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except Img2kgError as error:
             raise click.ClickException(str(error)) from error
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise click.ClickException(
+                f"the GPU ran out of memory: free some, or use --device cpu. {error}"
+            ) from error
         except BrokenPipeError:
             raise  # click ends quietly when a reader such as `head` has seen enough
         except OSError as error:

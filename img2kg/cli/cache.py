@@ -2,7 +2,7 @@
 
 import click
 
-from img2kg.pipeline.cache import PARTS
+from img2kg import cache as kept
 
 
 @click.group(invoke_without_command=True)
@@ -13,19 +13,16 @@ def cache(context: click.Context) -> None:
     Set IMG2KG_CACHE to keep it in another folder.
     """
     if context.invoked_subcommand is None:
-        from img2kg.files import cache_root
-        from img2kg.pipeline.cache import cache_usage
-
-        click.echo(click.format_filename(cache_root()))
-        for part in cache_usage():
-            click.echo(f"  {part.name:<9}{part.size / 1e6:>10,.1f} MB  {part.holds}")
+        click.echo(click.format_filename(kept.cache_root()))
+        for name, part in kept.PARTS.items():
+            click.echo(f"  {name:<9}{kept.part_size(name) / 1e6:>10,.1f} MB  {part.holds}")
 
 
 @cache.command()
-@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.argument("parts", nargs=-1, type=click.Choice(list(kept.PARTS)))
 def clear(parts: tuple[str, ...]) -> None:
     """Delete the named parts, or the whole cache. What is needed again is computed again."""
-    from img2kg.pipeline.cache import clear_cache
-
-    for part in clear_cache(*parts):
-        click.echo(f"Cleared {part.name}: {part.size / 1e6:,.1f} MB", err=True)
+    sizes = {name: kept.part_size(name) for name in parts or kept.PARTS}
+    kept.clear(*sizes)
+    for name, size in sizes.items():
+        click.echo(f"Cleared {name}: {size / 1e6:,.1f} MB", err=True)

@@ -5,12 +5,13 @@ import os
 import shutil
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
 import pyoxigraph as ox
 
-from img2kg.files import cache_dir
+from img2kg.cache import cache_dir, entries, writing_cache
 from img2kg.knowledge.ontology import builtin_triples
 
 INDEXES_KEPT = 4
@@ -31,13 +32,16 @@ def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
     owner = _digest(str(path.resolve()))
     index = folder / f"{owner}-{_digest((version, [str(t) for t in builtin_triples()]))}"
     if index.exists():
-        try:
+        with suppress(OSError):  # the cache may be read-only
             os.utime(index)
+        try:
             return ox.Store.read_only(str(index))
         except (OSError, RuntimeError):
             shutil.rmtree(index, ignore_errors=True)  # damaged
-    _make_room(folder, owner, index)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+    _make_room(owner, index)
+    with writing_cache("graphs"):
+        building = tempfile.TemporaryDirectory(dir=folder, prefix=f"{index.name}.part")
+    with building as scratch:
         draft = Path(scratch, "index")
         from tqdm import tqdm  # slow to import, and a repeated query has no use for it
 
@@ -54,14 +58,14 @@ def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
     return ox.Store.read_only(str(index))
 
 
-def _make_room(folder: Path, owner: str, wanted: Path) -> None:
+def _make_room(owner: str, wanted: Path) -> None:
     """Remove the file's outdated indexes, the least recently used, and those of killed builds."""
-    entries = sorted(folder.iterdir(), key=lambda entry: -entry.stat().st_mtime)
-    drafts = [entry for entry in entries if entry.name.startswith(".")]
-    others = [e for e in entries if e.is_dir() and not e.name.startswith((".", owner))]
+    ours = sorted(entries("graphs"), key=lambda entry: -entry.stat().st_mtime)
+    drafts = [entry for entry in ours if entry.suffix]
+    others = [entry for entry in ours if not entry.suffix and not entry.name.startswith(owner)]
     kept = [wanted, *others[: INDEXES_KEPT - 1]]
     kept += [draft for draft in drafts if time.time() - draft.stat().st_mtime < _DAY]
-    for entry in entries:
+    for entry in ours:
         if entry not in kept:
             shutil.rmtree(entry, ignore_errors=True)
 

@@ -44,9 +44,9 @@ class Cluster:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             has_gpu = bool(ray.cluster_resources().get("GPU"))
             device = settings.device
-            if device == "auto":
-                device = "cuda" if has_gpu else "cpu"
-            if device != "cpu" and not (device == "cuda" and has_gpu):
+            if device == "auto" and not has_gpu:
+                device = "cpu"
+            if device != "cpu" and not (device in ("auto", "cuda") and has_gpu):
                 raise Img2kgError(f"the Ray cluster has no {device} device: use --device cpu")
             self._settings = replace(
                 settings,
@@ -55,11 +55,12 @@ class Cluster:
                 relations=_shared(settings.relations),
             )
             # On a worker, since the driver may lack the GPU that the plan is for.
-            task = ray.remote(num_gpus=int(device == "cuda"))(_plan)
+            task = ray.remote(num_gpus=int(device != "cpu"))(_plan)
             made = ray.get(task.remote(self._settings))
         if isinstance(made, Img2kgError):
             raise made
         self.plan: Plan = made
+        self._settings = replace(self._settings, device=made.settings.device)
 
     def analyse(
         self, jobs: Sequence[Job], keep: Callable[[str, Scene], Scene], *, progress: bool

@@ -7,7 +7,7 @@ from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path
 
-from img2kg.files import cache_dir
+from img2kg.cache import cache_dir
 from img2kg.photos.decode import DECODING_VERSION, read_header
 from img2kg.photos.formats import UnreadablePhoto, blaming, reading
 from img2kg.pipeline.store import Store

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from img2kg.files import cache_dir, replacing
+from img2kg.cache import cache_dir
+from img2kg.files import replacing
 from img2kg.vision.backbones import CONVOLUTIONS, FC, on_first_use, runtime_for
 from img2kg.vision.deictic import describe_pictures
 from img2kg.vision.device import choose_precision
@@ -24,7 +25,11 @@ def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
     """The result of `compute` on the CPU, stored under a hash of all that it depends on."""
     key = hashlib.sha256()
     for part in inputs:
-        key.update(part.encode() if isinstance(part, str) else part.cpu().numpy().tobytes())
+        if isinstance(part, Tensor):
+            key.update(repr((part.shape, part.dtype)).encode())
+            key.update(part.cpu().numpy().tobytes())
+        else:
+            key.update(repr(part).encode())
     path = cache_dir("features") / f"{key.hexdigest()}.npy"
     if not path.exists():
         with replacing(path) as stream:
@@ -44,8 +49,9 @@ class Features:
     """VGG16 at the precision that `extract` uses. Call it from `workers` threads at once."""
 
     def __init__(self, device: str, exact: bool = False) -> None:
-        self._precision = choose_precision(device, exact)
-        runtime = runtime_for(device, self._precision)
+        precision = choose_precision(device, exact)
+        self._identity = CONVOLUTIONS.identity(precision) + FC.identity(precision)
+        runtime = runtime_for(device, precision)
         self.workers = runtime.workers
         self._convolutions = on_first_use(runtime, CONVOLUTIONS)
         self._describe = on_first_use(runtime, FC)
@@ -59,7 +65,7 @@ class Features:
             fc7: Tensor = self._describe(roi_pool(feature_map, distinct))
             return fc7.cpu()[rows].half()
 
-        return cached(compute, self._precision, pixels, boxes)
+        return cached(compute, "regions", self._identity, pixels, boxes)
 
     def whole(self, pixels: Tensor) -> Tensor:
         """`describe_pictures` in fp16, for one picture."""
@@ -68,4 +74,4 @@ class Features:
             maps = self._convolutions(pixels[None]).float()
             return describe_pictures(self._describe, maps).half()
 
-        return cached(compute, self._precision, pixels)
+        return cached(compute, "whole", self._identity, pixels)

@@ -18,7 +18,8 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import ConstantLR, OneCycleLR
 
 from img2kg import __version__
-from img2kg.files import cache_dir, replacing
+from img2kg.cache import cache_dir
+from img2kg.files import replacing
 from img2kg.progress import track
 
 

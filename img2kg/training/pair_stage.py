@@ -89,9 +89,14 @@ def masked_loss(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def margin_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """The paper's loss: each true relation of a row is to outscore each other one by 1."""
-    true, columns = (targets == 1).long().sort(dim=1, descending=True, stable=True)
-    return F.multilabel_margin_loss(logits, columns.where(true == 1, -1), reduction="none") * 10
+    """The paper's loss: each true relation of a row is to outscore each other one by 1.
+
+    This is ten times torch's multilabel_margin_loss, which has no kernel for MPS.
+    """
+    true = targets == 1
+    rivals = true[:, :, None] & ~true[:, None]  # [P, true relation, other relation]
+    shortfall = F.relu(1 - logits[:, :, None] + logits[:, None])
+    return 10 * (shortfall * rivals).sum(1).mean(1)
 
 
 def mean_precision(logits: Tensor, rows: Rows) -> float:

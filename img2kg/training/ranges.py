@@ -55,7 +55,7 @@ def measuring(
                     hooks.enter_context(part.register_forward_pre_hook(partial(record, (name, at))))
         yield ranges
     for (name, at), extremes in seen.items():
-        ranges[name][at] = torch.stack(extremes).double().mean(0).round(decimals=4).tolist()
+        ranges[name][at] = torch.stack(extremes).cpu().double().mean(0).round(decimals=4).tolist()
 
 
 @torch.no_grad()

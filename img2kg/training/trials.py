@@ -17,6 +17,7 @@ from img2kg.training.judgements import Judge
 from img2kg.training.metrics import MATCH, Triple, match
 from img2kg.vision import geometry
 from img2kg.vision.analyser import Analyser
+from img2kg.vision.backbones import CONVOLUTIONS
 from img2kg.vision.decoding import Fact
 from img2kg.vision.detection import Detections, detect
 from img2kg.vision.text import plain
@@ -46,10 +47,11 @@ class ModelPredictor:
 
     def __init__(self, analyser: Analyser) -> None:
         self.analyser, self.names = analyser, analyser.relations.names
-        convolutions, precision = analyser.convolutions, analyser.plan.precision
+        convolutions = analyser.convolutions
+        identity = CONVOLUTIONS.identity(analyser.plan.precision)
 
         def remembered(pixels: Tensor) -> Tensor:  # each photo is scored in several ways
-            maps = cached(lambda: convolutions(pixels).half(), "conv5_3", precision, pixels)
+            maps = cached(lambda: convolutions(pixels).half(), "conv5_3", identity, pixels)
             return maps.to(analyser.plan.settings.device)
 
         analyser.convolutions = remembered
@@ -59,7 +61,7 @@ class ModelPredictor:
         ends = torch.tensor(pairs, device=scores.boxes.device)
         seen = scene.image if self.analyser.relations.sees_pixels else None
         maps = self.analyser.feature_maps({0: open_photo(seen) if seen else None})
-        confidence = self.analyser.log_odds(scores, ends, maps.get(0)).double().cpu().sigmoid()
+        confidence = self.analyser.log_odds(scores, ends, maps.get(0)).cpu().double().sigmoid()
         return Scored(confidence, confidence * scores.mention[ends[:, 0], ends[:, 1]].cpu())
 
     def relate(self, scene: Scene) -> Scene:

@@ -8,7 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
+from img2kg import __version__
+from img2kg.vision import hub
 from img2kg.vision.detr import Detr
+from img2kg.vision.half import HalfPrecision
 from img2kg.vision.pixels import normalise
 from img2kg.vision.settings import INT8_RANGES
 from img2kg.vision.vgg import Vgg16
@@ -28,27 +31,41 @@ class FromPixels(nn.Module):
 
 
 class Blueprint(NamedTuple):
-    """A network that a runtime can load."""
+    """A network that a runtime can load. It can be pickled."""
 
-    name: str
+    name: str  # with the hash of its weights, unless they are `pretrained`
     build: Callable[[], nn.Module]
     shape: tuple[int, ...]  # of its input, with -1 where a length varies
     dtype: torch.dtype
     ranges: Mapping[str, list[float]]  # in int8: by module, the least and greatest of its input
+    pretrained: hub.Pretrained | None = None
+
+    def identity(self, precision: str) -> str:
+        """All that decides the network's output, for the key of anything cached from it."""
+        ranges = self.ranges if precision == "int8" else None
+        return repr((__version__, self.name, self.pretrained, self.shape, precision, ranges))
+
+
+def _detr() -> nn.Module:
+    return FromPixels(Detr.pretrained())
+
+
+def _convolutions() -> nn.Module:
+    return FromPixels(Vgg16.pretrained().convolutions)
+
+
+def _fully_connected() -> nn.Module:
+    return Vgg16.pretrained().describe
 
 
 _RANGES = json.loads(INT8_RANGES.read_bytes())
 _PIXELS = (1, 3, -1, -1), torch.uint8
-DETR = Blueprint("detr", lambda: FromPixels(Detr.pretrained()), *_PIXELS, _RANGES["detr"])
+_POOLED = (-1, 512, 7, 7), torch.float32
+DETR = Blueprint("detr", _detr, *_PIXELS, _RANGES["detr"], hub.DETR)
 CONVOLUTIONS = Blueprint(
-    "convolutions",
-    lambda: FromPixels(Vgg16.pretrained().convolutions),
-    *_PIXELS,
-    _RANGES["convolutions"],
+    "convolutions", _convolutions, *_PIXELS, _RANGES["convolutions"], hub.VGG16
 )
-FC = Blueprint(
-    "fc", lambda: Vgg16.pretrained().describe, (-1, 512, 7, 7), torch.float32, _RANGES["fc"]
-)
+FC = Blueprint("fc", _fully_connected, *_POOLED, _RANGES["fc"], hub.VGG16)
 
 
 class Runtime(Protocol):
@@ -73,12 +90,9 @@ class TorchRuntime:
 
     def load(self, blueprint: Blueprint) -> Network:
         network = blueprint.build().to(self.device)
-
-        def run(inputs: Tensor) -> Any:
-            with torch.autocast(self.device, torch.float16, enabled=self.half):
-                return network(inputs.to(self.device))
-
-        return run
+        if self.half:
+            network = HalfPrecision(network, blueprint.name)
+        return lambda inputs: network(inputs.to(self.device))
 
 
 def runtime_for(device: str, precision: str) -> Runtime:

@@ -1,23 +1,38 @@
 """Choosing where the models run."""
 
 import ctypes
+import logging
 import sys
 
 from img2kg.errors import Img2kgError
 
+log = logging.getLogger("img2kg")
+
 
 def choose_device(asked: str = "auto") -> str:
-    """One of cpu, cuda and mps. A device that is asked for and absent is an error."""
+    """One of cpu, cuda and mps. A device that is asked for and cannot be used is an error."""
     if asked == "cpu" or (asked == "auto" and not _has_nvidia_driver()):
         return "cpu"
     import torch
 
+    device = "cuda" if asked == "auto" else asked
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    if asked == "auto":
-        return "cuda" if present["cuda"] else "cpu"
-    if not present.get(asked):
+    if not present.get(device):
+        if asked == "auto":
+            return "cpu"
         raise Img2kgError(f"PyTorch finds no {asked} device on this machine: use --device cpu")
-    return asked
+    if fault := _fault_of(device):
+        problem = f"PyTorch {torch.__version__} cannot run on this GPU ({fault})"
+        if asked != "auto":
+            raise Img2kgError(f"{problem}: install a build that supports it, or use --device cpu")
+        log.warning("%s, so the CPU is used", problem)
+        return "cpu"
+    return device
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA's allocator has a type for this: MPS and CUDA's own calls say it in words."""
+    return type(error).__name__ == "OutOfMemoryError" or "out of memory" in str(error)
 
 
 def choose_precision(device: str, exact: bool) -> str:
@@ -31,3 +46,14 @@ def _has_nvidia_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+def _fault_of(device: str) -> str | None:
+    """Why a GPU cannot add two numbers. PyTorch lists even those that it has no kernels for."""
+    import torch
+
+    try:
+        torch.ones(1, device=device).add(1).item()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return None

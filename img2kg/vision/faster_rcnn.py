@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from img2kg.vision import modelfile
 from img2kg.vision.backbones import Blueprint, Runtime, on_first_use
 from img2kg.vision.coco import CLASSES
 from img2kg.vision.detection import Detections
+from img2kg.vision.half import HalfPrecision
 from img2kg.vision.settings import FULL_SIDE, input_size
 
 # A tensor that only this architecture has, tried in order.
@@ -80,6 +80,7 @@ def read(weights: Path) -> tuple[FasterRCNN, dict[str, Any]]:
             safe = weights.suffix == ".safetensors"
             state = load_file(weights) if safe else torch.load(weights, "cpu", weights_only=True)
             name = next(name for key, name in _COCO_MODELS.items() if key in state)
+            modelfile.check_finite(weights, state)
             model, about = build(name, 91, FULL_SIDE), {"architecture": name, "side": FULL_SIDE}
         model.load_state_dict(state)
     except (
@@ -104,9 +105,11 @@ class FasterRcnn:
     workers = 1  # torch spreads one photo over the cores
 
     def __init__(self, model: FasterRCNN, about: Mapping[str, Any], half: bool = False) -> None:
-        self.model, self.about, self.half = model.eval(), about, half
+        self.model, self.about = model.eval(), about
         self.device = next(model.parameters()).device.type
         self.labels: Mapping[int, str] = dict(enumerate(about.get("labels", ()), 1)) or CLASSES
+        for at in ("backbone", "rpn.head", "roi_heads.box_head") if half else ():
+            model.set_submodule(at, HalfPrecision(model.get_submodule(at), f"the detector's {at}"))
 
     def run_on(self, runtime: Runtime, sha256: str) -> None:
         """Give the heavy parts to a runtime, with the int8 ranges that training measured."""
@@ -131,8 +134,7 @@ class FasterRcnn:
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> list[Detections]:
         height, width = pixels.shape[2:]
-        with torch.autocast(self.device, torch.float16, enabled=self.half):
-            outputs = self.model(list(pixels.to(self.device) / 255))
+        outputs = self.model(list(pixels.to(self.device) / 255))
         frame = torch.tensor([width, height, width, height])
         counts = [len(output["scores"]) for output in outputs]
         boxes, scores, classes = (
@@ -146,11 +148,11 @@ class FasterRcnn:
 
 
 class _Plain(nn.Module):
-    """A copy of a part, with a pyramid's levels as a tuple."""
+    """A part, with a pyramid's levels as a tuple."""
 
     def __init__(self, body: nn.Module) -> None:
         super().__init__()
-        self.body = deepcopy(body).requires_grad_(False)
+        self.body = body.requires_grad_(False)
 
     def forward(self, inputs: Tensor) -> Any:
         outputs = self.body(inputs)

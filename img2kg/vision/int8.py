@@ -1,32 +1,26 @@
-"""The CPU runtime: the networks in int8, on OpenVINO.
-
-Activations take 8 bits, within ranges that ship with the package. Weights take 7, because
-processors without VNNI add two products in 16 bits, and full-range weights would saturate there.
-"""
+"""The CPU runtime: the networks in int8 on OpenVINO, converted once and kept in the cache."""
 
 import hashlib
 import os
+import pickle
 import shutil
+import subprocess
 import sys
+import tempfile
 import threading
-import warnings
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import openvino
 import torch
 from filelock import FileLock
 from loky import cpu_count
-from torch import Tensor, nn
-from torch.nn.utils import parametrize
+from torch import Tensor
 
-from img2kg import __version__
-from img2kg.files import cache_dir
+from img2kg.cache import cache_dir, writing_cache
+from img2kg.errors import Img2kgError
 from img2kg.vision.backbones import Blueprint, Network
-
-os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # read when openvino is imported
-import openvino
 
 # OpenVINO builds its tables of NumPy types on first use, and two threads that get there at once
 # deadlock over the GIL. So use them now, on one thread.
@@ -65,55 +59,50 @@ class Int8Runtime:
         return run
 
 
-def _prepared(blueprint: Blueprint) -> Path:
-    """The converted network. It appears whole, and a second process waits for the first."""
-    name, _, shape, _, ranges = blueprint
-    recipe = repr((__version__, openvino.__version__, shape, ranges)).encode()
-    folder = cache_dir("models") / f"{name}-{hashlib.sha256(recipe).hexdigest()[:16]}"
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            print(f"Preparing {name} for this machine (once)", file=sys.stderr)
-            building = folder.with_suffix(".part")
-            shutil.rmtree(building, ignore_errors=True)
-            building.mkdir()
-            openvino.save_model(_convert(blueprint), building / "model.xml", False)
-            building.rename(folder)
-    return folder / "model.xml"
+def _prepared(blueprint: Blueprint) -> openvino.Model:
+    """The converted network. One that is missing or damaged is made, by one process at a time."""
+    recipe = repr((blueprint.identity("int8"), openvino.__version__)).encode()
+    folder = cache_dir("models") / f"{blueprint.name}-{hashlib.sha256(recipe).hexdigest()[:16]}"
+    if model := _read(folder):  # with no lock, as the cache may be read-only
+        return model
+    with writing_cache("models"), FileLock(folder.with_suffix(".lock")):
+        if not _read(folder):
+            if blueprint.pretrained:
+                blueprint.pretrained.file()  # here, where its progress and its errors show
+            print(f"Preparing {blueprint.name} for this machine (once)", file=sys.stderr)
+            for leftover in (folder, *folder.parent.glob(f"{folder.name}.part*")):
+                shutil.rmtree(leftover, ignore_errors=True)
+            _convert(blueprint, folder)
+        return _read(folder)
 
 
-def _convert(blueprint: Blueprint) -> openvino.Model:
-    _, build, shape, dtype, ranges = blueprint
-    network = build()
-    for at, (low, high) in ranges.items():
-        network.get_submodule(at).register_forward_pre_hook(partial(_quantise_input, low, high))
-    for at, part in list(network.named_modules()):
-        if isinstance(part, nn.Conv2d) or (isinstance(part, nn.Linear) and at in ranges):
-            _SevenBit.replace_weight(part)
-    example = torch.zeros([length if length > 0 else 64 for length in shape], dtype=dtype)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        traced = torch.jit.trace(network, example, check_trace=False)
-        return openvino.convert_model(traced, example_input=example, input=list(shape))
+def _read(folder: Path) -> openvino.Model | None:
+    try:
+        return openvino.Core().read_model(folder / "model.xml", folder / "model.bin")
+    except RuntimeError:
+        return None
 
 
-def _quantise_input(low: float, high: float, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    step = max(high - low, 1e-6) / 255
-    return torch.fake_quantize_per_tensor_affine(inputs[0], step, round(-low / step), 0, 255)
-
-
-class _SevenBit(nn.Module):
-    """A weight as integers and a step for each output: OpenVINO keeps the integers."""
-
-    step: Tensor
-
-    @classmethod
-    def replace_weight(cls, layer: nn.Conv2d | nn.Linear) -> None:
-        weight, scaled = layer.weight, cls()
-        inputs = list(range(1, weight.dim()))
-        largest = weight.amax(inputs, True).maximum(-weight.amin(inputs, True))
-        scaled.register_buffer("step", largest.clamp(min=1e-9) / 63)
-        whole = (weight / scaled.step).round_().to(torch.int8).contiguous()
-        layer.weight = nn.Parameter(whole, requires_grad=False)
-        parametrize.register_parametrization(layer, "weight", scaled, unsafe=True)
-
-    def forward(self, whole: Tensor) -> Tensor:
-        return whole.float() * self.step
+def _convert(blueprint: Blueprint, folder: Path) -> None:
+    """Make the folder, whole or not at all."""
+    with tempfile.TemporaryDirectory(prefix=f"{folder.name}.part", dir=folder.parent) as scratch:
+        draft = Path(scratch, "model")
+        draft.mkdir()
+        process = subprocess.run(
+            [sys.executable, "-P", "-m", "img2kg.vision.conversion", draft / "model.xml"],
+            input=pickle.dumps(blueprint),
+            capture_output=True,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        if process.returncode or not _read(draft):
+            cause = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            free = shutil.disk_usage(draft).free // 10**6
+            raise Img2kgError(
+                f"cannot prepare {blueprint.name} in {folder.parent}, where {free:,} MB are free "
+                f"({cause or 'the conversion stopped'}). Make room, set IMG2KG_CACHE to another "
+                "folder, or use --exact"
+            )
+        for file in draft.iterdir():
+            with file.open("r+b") as written:
+                os.fsync(written.fileno())
+        draft.rename(folder)

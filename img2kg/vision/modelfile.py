@@ -76,4 +76,12 @@ def load(path: StrPath, kind: str) -> tuple[dict[str, "Tensor"], dict[str, Any]]
         for name, tensor in stored.items()
         if not name.endswith(_SCALE)
     }
+    check_finite(path, state)
     return state, about
+
+
+def check_finite(path: StrPath, state: Mapping[str, "Tensor"]) -> None:
+    """Refuse weights that would score everything NaN, which passes no threshold."""
+    for name, tensor in state.items():
+        if not tensor.isfinite().all():
+            raise Img2kgError(f"{path} is damaged: its {name} holds NaN or infinity")

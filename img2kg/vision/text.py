@@ -1,8 +1,9 @@
 """Labels as text embeddings, so that "bike" and "bicycle" share what they learn."""
 
 import re
+import threading
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from torch.nn import functional as F
 from img2kg.vision.hub import MINILM
 
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+# Two threads may neither import transformers at once, nor use one tokenizer.
+_one_thread = threading.Lock()
 
 
 def plain(text: str) -> str:
@@ -21,15 +24,25 @@ def plain(text: str) -> str:
 
 def embed(labels: Sequence[str]) -> Tensor:
     """Unit vectors [N, 384] from all-MiniLM-L6-v2, which loads on the first call."""
+    with _one_thread:
+        batches = [_embed(labels[start : start + 256]) for start in range(0, len(labels), 256)]
+    return torch.cat(batches)
+
+
+@lru_cache(4096)
+def vector_of(label: str) -> Tensor:
+    """One label's vector, which does not depend on the labels that come with it."""
+    return embed([label])[0]
+
+
+@torch.no_grad()
+def _embed(labels: Sequence[str]) -> Tensor:
     tokenizer, model = _text_model()
-    vectors = []
-    for start in range(0, len(labels), 256):
-        batch = list(labels[start : start + 256])
-        tokens = tokenizer(batch, padding=True, truncation=True, max_length=32, return_tensors="pt")
-        with torch.no_grad():
-            states = model(**tokens).last_hidden_state
-        vectors.append((states * tokens["attention_mask"][..., None]).sum(1))
-    return F.normalize(torch.cat(vectors))
+    tokens = tokenizer(
+        list(labels), padding=True, truncation=True, max_length=32, return_tensors="pt"
+    )
+    states = model(**tokens).last_hidden_state
+    return F.normalize((states * tokens["attention_mask"][..., None]).sum(1))
 
 
 @cache

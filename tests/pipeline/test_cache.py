@@ -7,8 +7,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from img2kg.cache import cache_dir
 from img2kg.cli import main
-from img2kg.files import cache_dir
 from img2kg.pipeline.store import Store
 
 ENTRIES = {b"key %d" % n: random.Random(n).randbytes(300) for n in range(200)}
