@@ -91,9 +91,9 @@ def facts_of(scene: Scene, ontology: Ontology, base: str) -> Facts:
             log.warning(
                 "%s: left out '%s %s %s', which %s",
                 title(scene),
-                things[s].slug,
-                relation.name,
-                things[o].slug,
+                _described(things[s]),
+                one_line(claim.wording),
+                _described(things[o]),
                 "joins an object to itself" if s == o else "contradicts another fact",
             )
         else:
@@ -124,6 +124,11 @@ def xywh(box: Box) -> list[str]:
     """A box's left, top, width and height as decimal numerals."""
     sides = box.x1, box.y1, box.width, box.height
     return [str(n) if type(n) is int else f"{n:.3f}".rstrip("0").rstrip(".") for n in sides]
+
+
+def _described(thing: Thing) -> str:
+    """Such as "dog [210, 250, 380, 410]"."""
+    return f"{one_line(thing.label.strip() or thing.kind.label)} {list(thing.box)}"
 
 
 def _plain(number: float, digits: int) -> float:

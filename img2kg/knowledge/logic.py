@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
+from typing import Protocol
 
 from img2kg.knowledge.facts import facts_of, title
 from img2kg.knowledge.namespaces import OURS
@@ -10,6 +11,13 @@ from img2kg.knowledge.ontology import Ontology, Term, builtin, identifier
 from img2kg.knowledge.photos import photos_of
 from img2kg.knowledge.terms import DEFAULT_BASE
 from img2kg.scene import Scene
+
+
+class Named(Protocol):
+    """A term, or what a search word means."""
+
+    @property
+    def name(self) -> str: ...
 
 
 def formula(scene: Scene, *, ontology: Ontology | None = None) -> str:
@@ -21,7 +29,7 @@ def formula(scene: Scene, *, ontology: Ontology | None = None) -> str:
     return conjunction([[t.kind] for t in facts.things], [claim[:3] for claim in facts.claims])
 
 
-def predicate_name(term: Term) -> str:
+def predicate_name(term: Named) -> str:
     """A class or relation as a formula writes it: "DiningTable", "InFrontOf"."""
     return term.name[0].upper() + term.name[1:]
 
@@ -54,7 +62,7 @@ def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterat
         yield f"fof({photo}, axiom,\n    " + "\n  & ".join(parts) + ").\n"
 
 
-def conjunction(classes: Sequence[Sequence[Term]], links: Iterable[tuple[int, Term, int]]) -> str:
+def conjunction(classes: Sequence[Sequence[Named]], links: Iterable[tuple[int, Named, int]]) -> str:
     """The formula which says that there are objects with these classes and relations."""
     count = len(classes)
     if not count:

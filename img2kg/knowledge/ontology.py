@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
 import pyoxigraph as ox
 
+from img2kg.errors import Img2kgError
 from img2kg.knowledge.namespaces import PREFIXES, expand
+from img2kg.knowledge.spelling import plurals, spelling_key, words_of
 from img2kg.scene import RelationRules
 
 _PACKAGE = Path(__file__).parents[1]
@@ -19,29 +21,25 @@ FILES = tuple(FOLDER / name for name in ("core.ttl", "objects.ttl", "relations.t
 SHAPES = FOLDER / "shapes.ttl"
 
 ROOT = "Object"  # the name of kg:Object, the class of everything that a photo depicts
+MAX_ANCESTORS = 200
 _ENDS = ("rdfs:domain", "rdfs:range")
 
 
 @dataclass(frozen=True, slots=True)
 class Term:
-    """A class of object, or a relation between two objects."""
+    """A class of object, or a relation between two objects. Its wording is not its identity."""
 
     iri: str
     name: str  # the IRI's last part: "DiningTable", "inFrontOf"
-    label: str
-    synonyms: tuple[str, ...] = ()  # exact, so a scene may use them
-    search_words: tuple[str, ...] = ()  # loose, so only a search may
-    reverse_words: tuple[str, ...] = ()  # with subject and object swapped: "ridden by"
-
-
-def spelling_key(words: str) -> str:
-    """What stays the same across "dining table", "Dining-Table" and "DiningTable"."""
-    return re.sub(r"[\s_-]+", "", words.casefold())
-
-
-def words_of(text: str) -> list[str]:
-    """Spaces, hyphens and underscores part words, and so does the hump in "nextTo"."""
-    return [word.lower() for word in re.split(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", text) if word]
+    label: str = field(compare=False)
+    # Exact words, which a scene may use.
+    synonyms: tuple[str, ...] = field(default=(), compare=False)
+    # Looser words, which a search may use.
+    search_words: tuple[str, ...] = field(default=(), compare=False)
+    # Those of the search words that name only members of the class, so a scene may too: "puppy".
+    kind_words: tuple[str, ...] = field(default=(), compare=False)
+    # Words with subject and object swapped: "ridden by".
+    reverse_words: tuple[str, ...] = field(default=(), compare=False)
 
 
 def identifier(text: str, letters_below: int = 0xD800) -> str:
@@ -69,6 +67,8 @@ class Ontology:
         relations = [
             p for p in self._typed("owl:ObjectProperty") if not p.startswith(PREFIXES["kg"])
         ]
+        for relation in relations:
+            self._lineage(relation, "rdfs:subPropertyOf")  # refuses a hierarchy past the limit
         kinds = [c for c in self._typed("owl:Class") if root in self._lineage(c)]
         kinds += [c for p in relations for end in _ENDS for c in self._get(p, end)]
         self._class_at = self._terms([*kinds, *(c for k in kinds for c in self._lineage(k))])
@@ -80,11 +80,11 @@ class Ontology:
         self.disjoint_classes = _grouped(
             _both_ways(self._links(self._class_at, "owl:disjointWith"))
         )
-        self._class_spellings = _spellings(self.classes)
-        self._relation_spellings = _spellings(self.relations)
+        self._class_spellings = _by_spelling(_class_words(self.classes.values()))
+        self._relation_spellings = _by_spelling(exact_words(self.relations.values()))
 
     def class_for(self, label: str) -> Term | None:
-        """The class that a scene's label names, if any."""
+        """The class that a scene's label names, or names a kind of: obj:Person for "Men"."""
         return self.classes.get(label) or self._class_spellings.get(spelling_key(label))
 
     def relation_for(self, predicate: str) -> Term | None:
@@ -124,10 +124,13 @@ class Ontology:
         known = self._relation_at
         return frozenset(known[iri].name for iri in self._typed(kind) if iri in known)
 
-    def _lineage(self, iri: str) -> list[str]:
+    def _lineage(self, iri: str, step: str = "rdfs:subClassOf") -> list[str]:
+        """A term, and all those above it."""
         found = [iri]
         for member in found:
-            found += [c for c in self._get(member, "rdfs:subClassOf") if c not in found]
+            found += [c for c in self._get(member, step) if c not in found]
+            if len(found) > MAX_ANCESTORS + 1:
+                raise Img2kgError(f"<{iri}> has more than {MAX_ANCESTORS} terms above it by {step}")
         return found
 
     def _terms(self, iris: Iterable[str]) -> dict[str, Term]:
@@ -139,13 +142,15 @@ class Ontology:
             name = identifier(ending)
             uses[key := name[0].upper() + name[1:]] += 1
             label, *more = self._get(iri, "rdfs:label") or [" ".join(words_of(ending))]
+            kind_words = tuple(self._get(iri, "kg:kindLabel"))
             terms[iri] = Term(
                 iri,
                 name if uses[key] == 1 else f"{name}_{uses[key]}",
                 label,
                 (*more, *self._get(iri, "skos:prefLabel"), *self._get(iri, "skos:altLabel")),
-                tuple(self._get(iri, "skos:hiddenLabel")),
-                tuple(self._get(iri, "kg:reverseLabel")),
+                search_words=(*kind_words, *self._get(iri, "skos:hiddenLabel")),
+                kind_words=kind_words,
+                reverse_words=tuple(self._get(iri, "kg:reverseLabel")),
             )
         return terms
 
@@ -185,13 +190,26 @@ def relation_names() -> frozenset[str]:
     return frozenset(builtin().relations)
 
 
-def _spellings(terms: Mapping[str, Term]) -> dict[str, Term]:
-    """Labels and names outrank synonyms, and earlier terms later ones."""
-    backwards = list(terms.values())[::-1]
-    spellings = {spelling_key(word): term for term in backwards for word in term.synonyms}
-    return spellings | {
-        spelling_key(word): term for term in backwards for word in (term.label, term.name)
-    }
+def exact_words(terms: Collection[Term]) -> list[tuple[str, Term]]:
+    """The words that name each term exactly: all labels and names, then all synonyms."""
+    names = [(word, term) for term in terms for word in (term.label, term.name)]
+    return names + [(word, term) for term in terms for word in term.synonyms]
+
+
+def _class_words(classes: Collection[Term]) -> list[tuple[str, Term]]:
+    """The words that a box may have. Exact ones come first, so a user's own "man" is theirs."""
+    exact = exact_words(classes)
+    kinds = [(word, term) for term in classes for word in term.kind_words]
+    return [*exact, *_in_plural(exact), *kinds, *_in_plural(kinds)]
+
+
+def _in_plural(words: list[tuple[str, Term]]) -> list[tuple[str, Term]]:
+    return [(plural, term) for word, term in words for plural in plurals(word)]
+
+
+def _by_spelling(words: list[tuple[str, Term]]) -> dict[str, Term]:
+    """Of two words that are spelt alike, the first counts."""
+    return {spelling_key(word): term for word, term in reversed(words)}
 
 
 def _both_ways(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

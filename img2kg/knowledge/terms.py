@@ -7,7 +7,8 @@ from functools import lru_cache
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.ontology import ROOT, Ontology, Term, identifier, words_of
+from img2kg.knowledge.ontology import ROOT, Ontology, Term, identifier
+from img2kg.knowledge.spelling import words_of
 
 DEFAULT_BASE = "https://w3id.org/img2kg/id/"
 
@@ -54,11 +55,12 @@ def one_line(text: str) -> str:
 @lru_cache(4096)
 def class_term(label: str, ontology: Ontology, base: str) -> Term:
     """The class that a label names. An empty label leaves an object untyped."""
-    words = words_of(unicodedata.normalize("NFC", label))
+    label = _tidy(label)
+    words = words_of(label)
     if known := ontology.class_for(label) if words else ontology.classes[ROOT]:
         return known
     name = identifier("".join(word.capitalize() for word in words))
-    return Term(f"{base}class/{name}", name, " ".join(words))
+    return Term(f"{base}class/{name}", name, label)
 
 
 @lru_cache(4096)
@@ -66,9 +68,23 @@ def relation_term(predicate: str, ontology: Ontology, base: str) -> Term:
     """The relation that a predicate names."""
     if known := ontology.relation_for(predicate):
         return known
-    words = words_of(unicodedata.normalize("NFC", predicate))
+    words = words_of(label := _tidy(predicate))
     if not words:
         raise ValueError(f"the predicate {predicate!r} has no word in it")
     # RDF/XML writes a predicate as an element's name, and XML parsers differ on non-ASCII ones.
     name = identifier(words[0] + "".join(w.capitalize() for w in words[1:]), letters_below=0)
-    return Term(f"{base}relation/{name}", name, " ".join(words))
+    return Term(f"{base}relation/{name}", name, label)
+
+
+def is_minted(term: Term) -> bool:
+    """Whether the term was made from a scene's word, and is in no ontology."""
+    return term.iri.endswith((f"class/{term.name}", f"relation/{term.name}"))
+
+
+def predicate_of(relation: Term) -> str:
+    """What to call a relation: its name in the ontology, or the user's word as they typed it."""
+    return relation.label if is_minted(relation) else relation.name
+
+
+def _tidy(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).split())

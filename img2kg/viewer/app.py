@@ -13,6 +13,8 @@ from werkzeug.exceptions import HTTPException
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.knowledge.logic import formula
+from img2kg.knowledge.ontology import builtin
+from img2kg.knowledge.terms import predicate_of
 from img2kg.viewer import sparql
 from img2kg.viewer.collection import Collection, is_other_content
 
@@ -82,7 +84,7 @@ def viewer_app(
 
     @app.get("/api/summary")
     def summary() -> dict[str, Any]:
-        return collection().summary
+        return collection().summary | {"builtIn": [*builtin().classes, *builtin().relations]}
 
     @app.get("/api/search")
     def search() -> dict[str, Any]:
@@ -103,6 +105,7 @@ def viewer_app(
         shown = scene.above(request.args.get("floor", 0.0, float))
         numbers = [scene.objects.index(thing) for thing in shown.objects]
         facts = [r._replace(subject=numbers[r[0]], object=numbers[r[2]]) for r in shown.relations]
+        ontology = collection().finder.ontology
         return {
             "iri": iri,
             "name": scene.name,
@@ -110,8 +113,15 @@ def viewer_app(
             "missing": scene.image is None,
             "changed": is_other_content(scene),
             "objects": [{"number": n, **scene.objects[n]._asdict()} for n in numbers],
-            "facts": [{"number": scene.relations.index(f), **f._asdict()} for f in facts],
-            "formula": formula(shown, ontology=collection().finder.ontology),
+            "facts": [
+                {
+                    "number": scene.relations.index(fact),
+                    **fact._asdict(),
+                    "predicate": predicate_of(ontology.relations[fact.predicate]),
+                }
+                for fact in facts
+            ],
+            "formula": formula(shown, ontology=ontology),
         }
 
     @app.get("/api/why")

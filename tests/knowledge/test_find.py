@@ -10,7 +10,23 @@ from support import run
 
 import img2kg
 from img2kg import Img2kgError
+from img2kg.knowledge.ontology import builtin
+from img2kg.knowledge.rdffile import read_quads
 from img2kg.knowledge.search import matching
+from img2kg.knowledge.search.loaded import LoadedTables
+
+MANY = list(builtin().classes)
+# As img2kg 0.1.0 wrote "man rides horse" and "man on bike", less the boxes and the records.
+OLD_PHOTO = """
+@prefix : <https://w3id.org/img2kg/id/photo/0/> .
+@prefix class: <https://w3id.org/img2kg/id/class/> .
+class:Man a owl:Class ; rdfs:subClassOf kg:Object ; rdfs:label "man" .
+class:Bike a owl:Class ; rdfs:subClassOf kg:Object ; rdfs:label "bike" .
+:photo a schema:ImageObject ; schema:name "old.jpg" ; foaf:depicts :man, :horse, :bike .
+:man a class:Man, kg:Object ; rel:rides :horse ; rel:on :bike .
+:horse a obj:Horse, obj:Animal, kg:Object .
+:bike a class:Bike, kg:Object .
+"""
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +105,8 @@ def test_floor_and_pages(finder):
         ("∃x: Dog(x) ∧", "found the end"),
         pytest.param("(" * 99_000, "found the end", id="deep"),
         pytest.param("dog, " * 30_000, "longer than", id="long"),
+        pytest.param("dog, " * 1001, "at most 2,000 words", id="wordy"),
+        pytest.param(" & ".join(f"{c}(x)" for c in MANY), "at most 10 classes", id="classes"),
     ],
 )
 def test_a_bad_search_names_its_fault(finder, search, message):
@@ -166,10 +184,84 @@ def test_a_photo_that_takes_too_long_is_named(tmp_path, monkeypatch):
 
 
 def test_own_labels_are_words_too(tmp_path):
-    own = scene("a.jpg", "puppy, c++, Café table, dog", (0, "sniffs", 1), (2, "bolted to", 1))
+    own = scene("a.jpg", "fox cub, c++, Café table, dog", (0, "sniffs", 1), (2, "bolted to", 1))
     finder = finder_of([own], tmp_path, base="https://example.org/")
-    assert finder.find("puppies sniffing C++, cafe\u0301 tables bolted to c++")[0].confidence == 1
+    assert finder.find("fox cubs sniffing C++, cafe\u0301 tables bolted to c++")[0].confidence == 1
     assert not finder.find("dog sniffs c++")
+
+
+def names(finder, search):
+    found = finder.find(search)
+    assert finder.find(found.formula).page == found.page
+    return " ".join(sorted(match.name.removesuffix(".jpg") for match in found))
+
+
+def test_a_known_synonym_joins_its_class_and_keeps_its_label(tmp_path):
+    mine = scene("mine.jpg", "Man, horse, bikes", (0, "rides", 1), (2, "beside", 1))
+    finder = finder_of([*SCENES, mine], tmp_path)
+    assert names(finder, "man riding a horse") == "mine ranch ride"
+    assert finder.find("person riding horse beside vehicle")[0].evidence == (
+        "Man rides horse, bikes beside horse"
+    )
+
+
+@pytest.fixture
+def old_graph(graph, tmp_path):
+    (path := tmp_path / "old.ttl").write_text(graph.read_text("utf-8") + OLD_PHOTO, "utf-8")
+    return path
+
+
+def test_a_class_of_an_older_graph_is_found_with_the_built_in_one(old_graph, store):
+    triples = "".join(f"{quad.triple} ." for quad in read_quads(old_graph))
+    store.update(f"INSERT DATA {{ GRAPH <{store.graph}> {{ {triples} }} }}")
+    loaded = img2kg.Finder(old_graph, LoadedTables)
+    for finder in img2kg.Finder(old_graph), img2kg.Finder(store), loaded:
+        for search in "man riding a horse", "people riding horses", "Man(x) & Rides(x,y)":
+            assert names(finder, search) == "old ranch ride"
+        assert names(finder, "person on vehicle") == names(finder, "own man") == "old"
+
+
+def test_a_graphs_own_word_hides_no_built_in_meaning(tmp_path):
+    own = [
+        scene("desk.jpg", "table, cat", (1, "in", 0)),
+        scene("pony.jpg", "horse, person", (0, "ridden by", 1)),
+        scene("signs.jpg", "a, 2, i, thing", (0, "with", 1)),
+    ]
+    meal = scene("meal.jpg", "dining table, cat, bowl", (1, "inside", 2))
+    path = tmp_path / "graph.ttl"
+    img2kg.write([*SCENES, meal, *own], path)
+    for finder in img2kg.Finder(path), img2kg.Finder(path, LoadedTables):
+        assert names(finder, "tables") == "desk meal"
+        assert names(finder, "dining table") == "meal"
+        assert names(finder, "own table") == "desk"
+        assert names(finder, "cat in thing") == "desk meal"
+        assert names(finder, "horse ridden by person") == "pony ranch ride"
+        assert names(finder, "a cat with a couch") == names(finder, "cat is on a sofa") == "nap"
+        assert names(finder, "2 horses") == "ranch"
+        assert names(finder, "2") == names(finder, "With(x,y)") == "signs"
+        evidence = finder.find("horse ridden by person")[1].evidence
+        assert evidence == "person 0.99 rides (0.91) horse 0.98"
+
+
+def test_labels_show_as_typed_and_spellings_share_a_class(tmp_path):
+    first = scene("a.jpg", "iPhone 15 Pro, USB-C hub", (0, "über", 1), (0, "plugged into", 1))
+    second = scene("b.jpg", "i_phone_15_pro, iphone 15 pro, hub", (0, "pluggedInto", 2))
+    finder = finder_of([first, second], tmp_path)
+    labels = "SELECT ?c ?label { ?c a ?t ; rdfs:label ?label FILTER CONTAINS(STR(?c), '/id/') "
+    labels += "VALUES ?t { owl:Class owl:ObjectProperty } }"
+    declared = img2kg.query(finder.source, labels)
+    assert sorted((row["c"].rpartition("/")[2], row["label"]) for row in declared) == [
+        ("Hub", "hub"),
+        ("IPhone15Pro", "iPhone 15 Pro"),
+        ("Iphone15Pro", "iphone 15 pro"),
+        ("UsbCHub", "USB-C hub"),
+        ("_fc_ber", "über"),
+        ("pluggedInto", "plugged into"),
+    ]
+    assert finder.find("iphone 15 pro über usb c hub")[0].evidence == "iPhone 15 Pro über USB-C hub"
+    assert names(finder, "two IPHONE 15 PROs") == "b"
+    with pytest.raises(Img2kgError, match="did you mean 'iPhone 15 Pro'"):
+        finder.find("iphone15pr")
 
 
 def test_the_command(graph):

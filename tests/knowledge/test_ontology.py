@@ -10,7 +10,8 @@ from support import needs, run
 import img2kg
 from img2kg import Img2kgError
 from img2kg.knowledge.namespaces import OURS, PREFIXES
-from img2kg.knowledge.ontology import builtin, spelling_key
+from img2kg.knowledge.ontology import builtin
+from img2kg.knowledge.spelling import spelling_key
 from img2kg.vision import coco
 
 WORDNET = Path("/usr/share/wordnet/data.noun")
@@ -25,6 +26,43 @@ def owl():
 def test_every_coco_label_has_a_class_of_its_own():
     classes = {builtin().class_for(label) for label in coco.CLASSES.values()}
     assert len(classes - {None}) == 80
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ("man Men WOMAN children kids people persons Human-Beings", "person"),
+        ("bike bikes Bicycles", "bicycle"),
+        ("puppies dogs", "dog"),
+        ("knives", "knife"),
+        ("buses", "bus"),
+        ("sofas couches", "couch"),
+        ("tennis_ball", "sports ball"),
+        ("table plant bat glass glasses coach computer screen mice kitchenware thing", None),
+        ("manes skies cares", None),
+    ],
+)
+def test_a_word_types_a_box_only_if_it_names_the_class_or_a_kind_of_it(labels, expected):
+    for label in labels.split():
+        assert getattr(builtin().class_for(label), "label", None) == expected, label
+
+
+def test_a_users_own_class_wins_its_word_but_hides_nothing(tmp_path):
+    more = 'ex:Man a owl:Class . ex:Scrambler a owl:Class ; skos:altLabel "bike", "Mofa\u00e9" .'
+    (path := tmp_path / "mine.ttl").write_text(WAREHOUSE + more, "utf-8")
+    ontology = img2kg.load_ontology(path)
+    found = [ontology.class_for(label).name for label in ("man", "bikes", "mofae\u0301", "boy")]
+    assert found == ["Man", "Scrambler", "Scrambler", "Person"]
+    graph = img2kg.to_graph([*SCENES, scene("chess.jpg", "man")], ontology=ontology)
+    assert [img2kg.find(graph, words).total for words in ("man", "person", "own man")] == [5, 4, 1]
+
+
+@pytest.mark.parametrize("step", ["rdfs:subClassOf", "rdfs:subPropertyOf"])
+def test_a_hierarchy_past_the_limit_is_refused(tmp_path, step):
+    chain = "".join(f"ex:t{n} {step} ex:t{n + 1} ." for n in range(5000))
+    (path := tmp_path / "mine.ttl").write_text(WAREHOUSE + chain)
+    with pytest.raises(Img2kgError, match="more than 200 terms above it"):
+        img2kg.load_ontology(path)
 
 
 def test_terms_have_definitions_and_no_word_has_two_meanings(owl):
@@ -75,7 +113,7 @@ def test_a_reasoner_adds_nothing_and_finds_no_contradiction(owl, warehouse):
 
 def test_find_and_formulas_honour_a_users_ontology(tmp_path, warehouse, caplog):
     img2kg.write([LIFT], path := tmp_path / "graph.ttl", ontology=warehouse)
-    assert "left out 'fork_2d_lift-0-20-50.5-80 lifts person" in caplog.text  # a person is no load
+    assert "left out 'Gabelstapler [0, 20, 50.5, 100] lifts person" in caplog.text  # it is no load
     for search in (
         "vehicle holding load",
         "pallets lifted by fork lift",

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Node
-from img2kg.knowledge.ontology import ROOT
 from img2kg.knowledge.query import GraphInput, ontology_of, open_graph
 from img2kg.knowledge.search.formulas import is_formula, read_formula
 from img2kg.knowledge.search.matching import Need, Solution, UndecidedError, best_solution
@@ -17,6 +16,7 @@ from img2kg.knowledge.search.phrases import read_phrase
 from img2kg.knowledge.search.results import Match, Matches
 from img2kg.knowledge.search.tables import Shape, Table, Tables, number, text
 from img2kg.knowledge.search.words import Vocabulary
+from img2kg.knowledge.terms import predicate_of
 from img2kg.scene import Box, Relation, SceneObject
 
 MAX_LENGTH = 100_000
@@ -42,7 +42,7 @@ class Finder:
     def __init__(self, source: GraphInput, tables: type[Tables] = Tables) -> None:
         self.source = open_graph(source)
         self.ontology = ontology_of(self.source)
-        self._vocabulary = Vocabulary(self.ontology)
+        self.vocabulary = Vocabulary(self.ontology)
         self.tables = tables(self.source, self.ontology)
         self._ranking = lru_cache(_SEARCHES_KEPT)(self._rank)
 
@@ -86,8 +86,8 @@ class Finder:
             raise Img2kgError(f"the search is longer than {MAX_LENGTH:,} characters")
         search = unicodedata.normalize("NFC", search).removeprefix("\ufeff")
         if is_formula(search):
-            return read_formula(search, self._vocabulary, self.ontology.classes[ROOT])
-        return read_phrase(search, self._vocabulary)
+            return read_formula(search, self.vocabulary)
+        return read_phrase(search, self.vocabulary)
 
     def _rank(self, pattern: Pattern, floor: float) -> _Ranking:
         if not pattern.classes:
@@ -170,4 +170,4 @@ def _claims(
     for s, relation, o in pattern.links:
         table = tables[Shape((pattern.classes[s], pattern.classes[o]), relation)]
         claimed, reverse, score = table.supports[objects[s], objects[o]]
-        yield Relation(o if reverse else s, claimed.name, s if reverse else o, score)
+        yield Relation(o if reverse else s, predicate_of(claimed), s if reverse else o, score)

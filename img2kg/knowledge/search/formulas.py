@@ -3,8 +3,7 @@
 import re
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.ontology import Term
-from img2kg.knowledge.search.pattern import Pattern, check_size
+from img2kg.knowledge.search.pattern import MAX_CLASSES, Meaning, Pattern, check_size
 from img2kg.knowledge.search.words import Vocabulary, quoted, unknown
 
 _START = re.compile(r"(?i)\s*([∃∀⊤¬(]|(exists|forall)\s|true\s*(#|$)|\w+\()")
@@ -42,7 +41,7 @@ class _Scanner:
         return Img2kgError(f"{where}: expected {expected}, found {found}")
 
 
-def read_formula(text: str, vocabulary: Vocabulary, anything: Term) -> Pattern:
+def read_formula(text: str, vocabulary: Vocabulary) -> Pattern:
     """A conjunction under ∃. With no quantifier at all, each variable has one implied."""
     scanner = _Scanner(text.partition("#")[0])
     declared: list[str] = []
@@ -65,7 +64,7 @@ def read_formula(text: str, vocabulary: Vocabulary, anything: Term) -> Pattern:
         while depth and scanner.take(_CLOSE):
             depth -= 1
         if not depth and scanner.take(_END):
-            return _pattern(declared, atoms, vocabulary, anything)
+            return _pattern(declared, atoms, vocabulary)
         if not scanner.take(_AND):
             raise scanner.error("∧ or )" if depth else "∧ (or &)")
 
@@ -74,7 +73,6 @@ def _pattern(
     declared: list[str],
     atoms: list[tuple[str, str, str | None]],
     vocabulary: Vocabulary,
-    anything: Term,
 ) -> Pattern:
     used = dict.fromkeys(name for _, *names in atoms for name in names if name)
     place = {name: number for number, name in enumerate(declared or used)}
@@ -85,13 +83,15 @@ def _pattern(
     for name in used:
         if name not in place:
             raise Img2kgError(f"formula: the variable {quoted(name)} has no ∃")
-    classes: list[dict[Term, None]] = [{} for _ in place]
+    classes: list[dict[Meaning, None]] = [{} for _ in place]
     links = {}
     for predicate, first, second in atoms:
         if second is None:
             if not (kind := vocabulary.nouns.get(predicate)):
                 raise unknown(predicate, "class", vocabulary.nouns.like(predicate))
             classes[place[first]][kind] = None
+            if len(classes[place[first]]) > MAX_CLASSES:
+                raise Img2kgError(f"formula: a variable can have at most {MAX_CLASSES} classes")
         elif not (verb := vocabulary.verbs.get(predicate)):
             raise unknown(predicate, "relation", vocabulary.verbs.like(predicate))
         elif first == second:
@@ -99,4 +99,4 @@ def _pattern(
         else:
             s, o = (second, first) if verb.reverse else (first, second)
             links[place[s], verb.relation, place[o]] = True
-    return Pattern(tuple(tuple(kinds) or (anything,) for kinds in classes), tuple(links))
+    return Pattern(tuple(tuple(kinds) or (vocabulary.anything,) for kinds in classes), tuple(links))

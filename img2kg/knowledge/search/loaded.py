@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import reduce
+from operator import or_
 from sys import intern
 
 from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, Term
 from img2kg.knowledge.query import Source
-from img2kg.knowledge.search.tables import Link, Shape, Table, Tables, certainty, number, text
+from img2kg.knowledge.search.pattern import Meaning
+from img2kg.knowledge.search.tables import Ends, Link, Shape, Table, Tables, certainty, number, text
 
 
 class LoadedTables(Tables):
@@ -39,17 +42,20 @@ class LoadedTables(Tables):
         return len({self.photo_of[x] for x in self._members[term]})
 
     def rarity(self, shape: Shape) -> int:
-        return min(len(self._members[kind]) for kinds in shape.ends for kind in kinds)
+        meanings = (kind for kinds in shape.ends for kind in kinds)
+        return min(sum(len(self._members[term]) for term in kind.terms) for kind in meanings)
 
-    def fetch(self, shape: Shape, floor: float, photos: Collection[str] | None) -> Table:
-        first, last = (self._having(kinds) for kinds in (shape.ends[0], shape.ends[-1]))
+    def _fetch(
+        self, classes: Ends, relation: Term | None, floor: float, photos: Collection[str] | None
+    ) -> Table:
+        first, last = (self._having(kinds) for kinds in (classes[0], classes[-1]))
         rows: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
-        if shape.relation is None:
+        if relation is None:
             for x, confidence in first.items():
                 if confidence >= floor:
                     rows[self.photo_of[x]][x,] = confidence
             return Table(rows, {}, "")
-        whole = self._pairs[shape.relation]
+        whole = self._pairs[relation]
         if not floor and len(first) == len(last) == len(self.photo_of):  # any two objects
             return whole
         if photos is None and len(rarer := min(first, last, key=len)) < len(whole.rows):
@@ -60,10 +66,10 @@ class LoadedTables(Tables):
                     rows[photo][pair] = confidence
         return Table(rows, whole.supports, "")
 
-    def _having(self, kinds: tuple[Term, ...]) -> dict[str, float]:
-        members = self._members[kinds[0]]
-        for kind in kinds[1:]:
-            members = {x: score for x, score in members.items() if x in self._members[kind]}
+    def _having(self, kinds: tuple[Meaning, ...]) -> dict[str, float]:
+        members, *others = (reduce(or_, (self._members[t] for t in kind.terms)) for kind in kinds)
+        for other in others:
+            members = {x: score for x, score in members.items() if x in other}
         return members
 
     def _scan(self, pattern: str) -> Iterator[tuple[str, str]]:

@@ -1,20 +1,31 @@
 """What a search asks for: some different objects, their classes, and relations between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.logic import conjunction
 from img2kg.knowledge.ontology import Term
 
 MAX_OBJECTS = 300
+MAX_CLASSES = 10  # of one object
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """The classes or relations that one word stands for. Any one of them is a match."""
+
+    name: str = field(compare=False)
+    label: str = field(compare=False)
+    terms: frozenset[Term]
+    reverse_terms: frozenset[Term] = frozenset()  # relations that match with their ends swapped
 
 
 @dataclass(frozen=True)
 class Pattern:
     """Objects are named by their positions in `classes`. With none, every photo matches."""
 
-    classes: tuple[tuple[Term, ...], ...]  # for each object, one class or more
-    links: tuple[tuple[int, Term, int], ...]
+    classes: tuple[tuple[Meaning, ...], ...]  # for each object, one class or more
+    links: tuple[tuple[int, Meaning, int], ...]
 
     def __str__(self) -> str:
         return conjunction(self.classes, self.links)

@@ -6,9 +6,10 @@ from itertools import product
 from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.ontology import Term
-from img2kg.knowledge.search.pattern import Pattern, check_size
+from img2kg.knowledge.search.pattern import Meaning, Pattern, check_size
 from img2kg.knowledge.search.words import Verb, Vocabulary, quoted, unknown
+
+MAX_WORDS = 2000
 
 _NUMERALS = "one two three four five six seven eight nine ten"
 _COUNTS = {word: count for count, word in enumerate(_NUMERALS.split(), 1)} | {"another": 1}
@@ -19,7 +20,7 @@ _PUNCTUATION = "\"'`‘’“”«».?!"
 
 
 class _Noun(NamedTuple):
-    kind: Term
+    kind: Meaning
     number: int | None  # how many new objects; None may also mean one that was named before
 
 
@@ -28,11 +29,14 @@ _Token = _Noun | Verb | str
 
 def read_phrase(text: str, vocabulary: Vocabulary) -> Pattern:
     """A class named again in a later clause is the same object; within a clause it is another."""
-    tokens = list(_tokens(re.findall(r"[,;]|[^\s,;]+", text), vocabulary))
-    classes: list[tuple[Term, ...]] = []
-    links: list[tuple[int, Term, int]] = []
-    named: dict[Term, range] = {}
-    in_clause: set[Term] = set()
+    words = re.findall(r"[,;]|[^\s,;]+", text)
+    if len(words) > MAX_WORDS:
+        raise Img2kgError(f"a phrase can have at most {MAX_WORDS:,} words and commas")
+    tokens = list(_tokens(words, vocabulary))
+    classes: list[tuple[Meaning, ...]] = []
+    links: list[tuple[int, Meaning, int]] = []
+    named: dict[Meaning, range] = {}
+    in_clause: set[Meaning] = set()
     subjects = last = range(0)
     verb: Verb | None = None  # waits for its object
     previous: Verb | None = None
@@ -69,7 +73,7 @@ def read_phrase(text: str, vocabulary: Vocabulary) -> Pattern:
     return Pattern(tuple(classes), tuple(dict.fromkeys(links)))
 
 
-def _links(subjects: range, verb: Verb, objects: range) -> list[tuple[int, Term, int]]:
+def _links(subjects: range, verb: Verb, objects: range) -> list[tuple[int, Meaning, int]]:
     if len(subjects) > 1 and len(objects) > 1:
         raise Img2kgError(
             f"with a number on each side of {quoted(verb.relation.label)}, it is unclear which "
@@ -83,11 +87,15 @@ def _tokens(words: list[str], vocabulary: Vocabulary) -> Iterator[_Token]:
     """Nouns, verbs and joiners. The longest wording wins, so "hot dog" is no dog."""
     longest = max(vocabulary.nouns.longest, vocabulary.verbs.longest) + 1
     at, number = 0, None
-    noun: Term | None = None  # set straight after a noun, where a relation is likelier
+    noun: Meaning | None = None  # set straight after a noun, where a relation is likelier
     while at < len(words):
         size, meaning = _longest(words[at : at + longest], vocabulary, verb_first=bool(noun))
         word = " ".join(words[at : at + size]).strip(_PUNCTUATION).casefold()
-        if isinstance(meaning, Term):
+        if meaning and _is_grammar(word):  # the graph has a class "a", or a relation "with"
+            _, following = _longest(words[at + size :][:longest], vocabulary, verb_first=True)
+            if noun or isinstance(following, Meaning) or isinstance(meaning, Verb):
+                meaning = None
+        if isinstance(meaning, Meaning):
             if noun:
                 raise Img2kgError(
                     f"put a relation or a comma between {quoted(noun.label)} and {quoted(word)}"
@@ -97,8 +105,8 @@ def _tokens(words: list[str], vocabulary: Vocabulary) -> Iterator[_Token]:
         elif token := meaning or _JOINERS.get(word):
             yield token
             noun = None
-        elif word in _COUNTS or re.fullmatch("[1-9][0-9]{0,8}", word):
-            number = _COUNTS.get(word) or int(word)
+        elif count := _count(word):
+            number = count
         elif word in _NOT_SUPPORTED:
             raise Img2kgError(f"a search cannot say {quoted(word)}: use `img2kg query`")
         elif word and word not in _FILLERS:
@@ -108,9 +116,17 @@ def _tokens(words: list[str], vocabulary: Vocabulary) -> Iterator[_Token]:
         at += size
 
 
+def _count(word: str) -> int | None:
+    return int(word) if re.fullmatch("[1-9][0-9]{0,8}", word) else _COUNTS.get(word)
+
+
+def _is_grammar(word: str) -> bool:
+    return word in _FILLERS or word in _JOINERS or bool(_count(word))
+
+
 def _longest(
     words: list[str], vocabulary: Vocabulary, *, verb_first: bool
-) -> tuple[int, Term | Verb | None]:
+) -> tuple[int, Meaning | Verb | None]:
     for size in range(len(words), 0, -1):
         typed = " ".join(words[:size])
         for text in (typed, typed.strip(_PUNCTUATION)):

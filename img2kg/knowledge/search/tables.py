@@ -9,6 +9,7 @@ from img2kg.knowledge.answer import Node, value_of
 from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, Term
 from img2kg.knowledge.query import Source
+from img2kg.knowledge.search.pattern import Meaning
 
 _COUNTED = 100_000  # past this, all terms count as equally common
 
@@ -20,11 +21,24 @@ _CLAIMS = (
 )
 
 
+Ends = tuple[tuple[Meaning, ...], ...]  # the classes of one object, or of each of two
+
+
 class Shape(NamedTuple):
     """An object of some classes, or two such objects and a relation from the first."""
 
-    ends: tuple[tuple[Term, ...], ...]
-    relation: Term | None = None
+    ends: Ends
+    relation: Meaning | None = None
+
+    def readings(self) -> Iterator[tuple[Ends, Term | None, bool]]:
+        """For each relation that is meant: its ends, itself, and whether those are swapped."""
+        if self.relation is None:
+            yield self.ends, None, False
+            return
+        for term in _in_order(self.relation.terms):
+            yield self.ends, term, False
+        for term in _in_order(self.relation.reverse_terms):
+            yield self.ends[::-1], term, True
 
 
 class Support(NamedTuple):
@@ -60,14 +74,24 @@ class Tables:
 
     def rarity(self, shape: Shape) -> int:
         """An upper bound on the work that the shape's query takes."""
-        return min(self._count(test) for _, test in _tests(shape))
+        return sum(
+            min(map(self._count, _tests(ends, relation))) for ends, relation, _ in shape.readings()
+        )
 
     def fetch(self, shape: Shape, floor: float, photos: Collection[str] | None) -> Table:
         """The shape's rows with at least this confidence, in these photos or in all."""
-        ends = ["?x", "?y"][: len(shape.ends)]
+        tables = [
+            (self._fetch(ends, relation, floor, photos), swapped)
+            for ends, relation, swapped in shape.readings()
+        ]
+        return tables[0][0] if len(tables) == 1 else _merged(tables)
+
+    def _fetch(
+        self, classes: Ends, relation: Term | None, floor: float, photos: Collection[str] | None
+    ) -> Table:
+        ends = ["?x", "?y"][: len(classes)]
         # Stores without statistics join in the order written, so the rarest term goes first.
-        tests = sorted(_tests(shape), key=lambda test: self._count(test[1]))
-        lines = [f"{variable} {test} ." for variable, test in tests]
+        lines = sorted(_tests(classes, relation), key=self._count)
         if photos is None:
             lines.append("?photo foaf:depicts ?x .")
         else:
@@ -76,7 +100,7 @@ class Tables:
         scores = [f"OPTIONAL {{ {end} kg:confidence {end}Score }}" for end in ends]
         columns = ["?photo", *ends, *(f"{end}Score" for end in ends)]
         branches = [[*lines, *scores]]
-        if shape.relation:
+        if relation:
             columns += ["?relation", "?backRelation", "?score"]
             scores.append("OPTIONAL { ?claim kg:confidence ?score }")
             branches += [[*lines, claims, *scores] for claims in _CLAIMS]
@@ -84,8 +108,8 @@ class Tables:
         selected, pattern = " ".join(columns), f"{pattern}\n"
         table = Table(defaultdict(dict), {}, f"SELECT {selected} WHERE {{{pattern}}}")
         found = self._source.select(selected, pattern)
-        if shape.relation:
-            self._add_pairs(table, _links(found), shape.relation, floor)
+        if relation:
+            self._add_pairs(table, _links(found), relation, floor)
         else:
             for photo, x, score in found:
                 if (confidence := certainty(number(score))) >= floor:
@@ -114,7 +138,7 @@ class Tables:
                 table.rows.setdefault(photo, {})[pair] = confidence
 
     def _count_of(self, test: str) -> int:
-        first = f"{{ SELECT ?s {{ ?s {test} }} LIMIT {_COUNTED} }}"
+        first = f"{{ SELECT * {{ {test} }} LIMIT {_COUNTED} }}"
         return int(number(self._source.select("(COUNT(*) AS ?n)", first)[0][0]) or 0)
 
 
@@ -143,8 +167,28 @@ def _strength(support: Support, wanted: Term) -> tuple[float, bool, str, bool]:
     return certainty(support.score), name == wanted.name, name, not support.reverse
 
 
-def _tests(shape: Shape) -> Iterator[tuple[str, str]]:
-    for variable, classes in zip(("?x", "?y"), shape.ends, strict=False):
-        yield from ((variable, f"a {shorten(kind.iri)}") for kind in classes)
-    if shape.relation:
-        yield "?x", f"{shorten(shape.relation.iri)} ?y"
+def _tests(ends: Ends, relation: Term | None) -> Iterator[str]:
+    for variable, classes in zip(("?x", "?y"), ends, strict=False):
+        for kind in classes:
+            options = [f"{variable} a {shorten(term.iri)} ." for term in _in_order(kind.terms)]
+            yield " UNION ".join(f"{{ {o} }}" for o in options) if options[1:] else options[0]
+    if relation:
+        yield f"?x {shorten(relation.iri)} ?y ."
+
+
+def _in_order(terms: Iterable[Term]) -> list[Term]:
+    return sorted(terms, key=lambda term: term.iri)
+
+
+def _merged(tables: list[tuple[Table, bool]]) -> Table:
+    """The pairs of all these tables, some with their ends swapped, each with its best support."""
+    merged = Table(defaultdict(dict), {}, "\n\n".join(table.sparql for table, _ in tables))
+    for table, swapped in tables:
+        for photo, rows in table.rows.items():
+            for row, confidence in rows.items():
+                pair = row[::-1] if swapped else row
+                if confidence > merged.rows[photo].get(pair, -1):
+                    relation, reverse, score = table.supports[row]
+                    merged.rows[photo][pair] = confidence
+                    merged.supports[pair] = Support(relation, reverse != swapped, score)
+    return merged

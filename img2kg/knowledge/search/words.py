@@ -1,58 +1,81 @@
 """The words that a search may use for an ontology's classes and relations."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import get_close_matches
 from typing import Generic, NamedTuple, TypeVar
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.logic import predicate_name
-from img2kg.knowledge.ontology import Ontology, Term, spelling_key
-from img2kg.knowledge.terms import one_line
+from img2kg.knowledge.namespaces import OURS
+from img2kg.knowledge.ontology import ROOT, Ontology, Term, builtin, exact_words
+from img2kg.knowledge.search.pattern import Meaning
+from img2kg.knowledge.spelling import plurals, spelling_key, words_of
+from img2kg.knowledge.terms import is_minted, one_line
 
 T = TypeVar("T")
 
+_LONGEST_WORDING = 100  # in words: all that a scene's label has room for
+
 
 class Verb(NamedTuple):
-    relation: Term
+    relation: Meaning
     reverse: bool = False  # the wording puts the object first: "ridden by"
 
 
-class Words(Generic[T]):
-    """Meanings by spelling, in any case and spacing. Of two that collide, the first counts."""
+class _Wording(NamedTuple):
+    text: str
+    term: Term
+    reverse: bool = False
+    prefix: str = ""  # of the term's name in a formula
 
-    def __init__(self, names: dict[str, T], spellings: Iterable[tuple[str, T]]) -> None:
-        self._names = names
-        self._by_key: dict[str, tuple[str, T]] = {}
-        for spelling, meaning in spellings:
-            self._by_key.setdefault(spelling_key(spelling), (spelling, meaning))
-        self.longest = max(len(spelling.split()) for spelling, _ in self._by_key.values())
+
+class Words(Generic[T]):
+    """Meanings by spelling, in any case and spacing. A word that several terms have means all."""
+
+    def __init__(self, wordings: Iterable[_Wording], join: Callable[[list[_Wording]], T]) -> None:
+        alike = defaultdict(list)
+        for wording in wordings:
+            alike[spelling_key(wording.text)].append(wording)
+        self._spellings = {key: group[0].text for key, group in alike.items()}
+        self._meanings = {key: join(group) for key, group in alike.items()}
+        sizes = (len(words_of(wording.text)) for group in alike.values() for wording in group)
+        self.longest = min(max(sizes), _LONGEST_WORDING)
 
     def get(self, text: str) -> T | None:
-        return self._names.get(text) or self._by_key.get(spelling_key(text), (text, None))[1]
+        return self._meanings.get(spelling_key(text))
 
     def like(self, text: str) -> list[str]:
         """The nearest spellings, one for each meaning."""
-        close = get_close_matches(spelling_key(text[:50]), self._by_key, n=10, cutoff=0.65)
         first: dict[T, str] = {}
-        for spelling, meaning in map(self._by_key.__getitem__, close):
-            first.setdefault(meaning, spelling)
+        for key in get_close_matches(spelling_key(text[:50]), self._meanings, n=10, cutoff=0.65):
+            first.setdefault(self._meanings[key], self._spellings[key])
         return list(first.values())[:3]
 
 
 class Vocabulary:
+    """A graph's own term never hides a built-in one. To get only the own class, say "own bat"."""
+
     def __init__(self, ontology: Ontology) -> None:
-        classes, relations = ontology.classes.values(), ontology.relations.values()
-        nouns = list(_spellings(classes))
-        verbs = [(word, Verb(term)) for word, term in _spellings(relations)]
-        verbs += [(word, Verb(term, True)) for term in relations for word in term.reverse_words]
-        self.nouns = Words(
-            {predicate_name(term): term for term in classes},
-            [*nouns, *((form, term) for word, term in nouns for form in _plurals(word))],
-        )
-        self.verbs = Words(
-            {predicate_name(term): Verb(term) for term in relations},
-            [*verbs, *((form, verb) for word, verb in verbs for form in _verb_forms(word))],
-        )
+        self._untyped_kinds = _untyped_kinds(ontology)
+        root = ontology.classes[ROOT]
+        self.anything = Meaning(root.name, root.label, frozenset([root]))
+
+        nouns = _wordings(ontology.classes.values())
+        own = [noun for noun in nouns if not noun.term.iri.startswith(OURS)]
+        nouns += [_Wording(f"own {noun.text}", noun.term, prefix="Own") for noun in own]
+        nouns += [noun._replace(text=form) for noun in nouns for form in plurals(noun.text)]
+        self.nouns = Words(nouns, self._noun)
+
+        verbs = _wordings(ontology.relations.values())
+        verbs += [verb._replace(text=form) for verb in verbs for form in _verb_forms(verb.text)]
+        self.verbs = Words(verbs, _verb)
+
+    def _noun(self, wordings: list[_Wording]) -> Meaning:
+        terms = {wording.term for wording in wordings}
+        terms.update(*(self._untyped_kinds.get(term, ()) for term in list(terms)))
+        _, first, _, prefix = wordings[0]
+        return Meaning(prefix + predicate_name(first), first.label, frozenset(terms))
 
 
 def unknown(word: str, role: str, suggestions: list[str]) -> Img2kgError:
@@ -66,23 +89,35 @@ def quoted(text: str) -> str:
     return f"'{one_line(text[:60])}'"
 
 
-def _spellings(terms: Iterable[Term]) -> Iterator[tuple[str, Term]]:
-    """Exact words come first, so that a user's class "puppy" is not taken for "dog"."""
-    terms = list(terms)
-    yield from ((word, term) for term in terms for word in (term.label, term.name))
-    yield from ((word, term) for term in terms for word in term.synonyms)
-    yield from ((word, term) for term in terms for word in term.search_words)
+def _verb(wordings: list[_Wording]) -> Verb:
+    _, first, reverse, _ = wordings[0]
+    same_way = frozenset(w.term for w in wordings if w.reverse == reverse)
+    other_way = frozenset(w.term for w in wordings if w.reverse != reverse)
+    return Verb(Meaning(first.name, first.label, same_way, other_way), reverse)
 
 
-def _plurals(noun: str) -> Iterator[str]:
-    for ending, plural in (("", "s"), ("", "es"), ("y", "ies"), ("f", "ves"), ("fe", "ves")):
-        if noun.endswith(ending):
-            yield noun.removesuffix(ending) + plural
+def _wordings(terms: Collection[Term]) -> list[_Wording]:
+    """Exact words come first, so that a formula shows the term that has the word as its name."""
+    wordings = [_Wording(word, term) for word, term in exact_words(terms)]
+    wordings += [_Wording(word, term) for term in terms for word in term.search_words]
+    return wordings + [_Wording(word, term, True) for term in terms for word in term.reverse_words]
 
 
-def _verb_forms(words: str) -> Iterator[str]:
+def _untyped_kinds(ontology: Ontology) -> dict[Term, list[Term]]:
+    """For each class, its kinds whose objects lack it: an older graph's class/Man is a person."""
+    kinds = defaultdict(list)
+    root = ontology.classes[ROOT]
+    for term in filter(is_minted, ontology.classes.values()):
+        known = builtin().class_for(term.label)
+        if known and ontology.parents(term) == [root]:
+            for kind in set(ontology.types(known)) - {root}:
+                kinds[kind].append(term)
+    return kinds
+
+
+def _verb_forms(wording: str) -> Iterator[str]:
     """For "pulls on" or "pull on": "pull on", "pulls on" and "pulling on"."""
-    verb, space, rest = words.partition(" ")
+    verb, space, rest = " ".join(words_of(wording)).partition(" ")
     stem = verb.removesuffix("s")
     for form in (stem, f"{stem}s", f"{stem.removesuffix('e')}ing", f"{stem}{stem[-1:]}ing"):
         yield form + space + rest

@@ -1,8 +1,8 @@
 import { $, address, counted, html, link, loadJson, thumbnail } from "./page.js";
 
-function countList(terms, searchFor, current) {
+function countList(terms, searchFor, builtIn, current) {
   return terms.map((term) => {
-    const q = searchFor(term);
+    const q = searchFor(term, builtIn);
     const attributes = { href: link({ q, page: "" }), "aria-current": q === current };
     const count = html("span", { class: "muted" }, term.photos.toLocaleString("en"));
     return html("li", {}, html("a", attributes, html("span", {}, term.label), count));
@@ -15,18 +15,24 @@ function card({ iri, name, evidence }) {
   return html("li", {}, html("a", { href: link({ photo: iri }), title }, thumbnail(iri), ...caption));
 }
 
-// A label that is more than plain words is safer in a formula, under the term's name.
-const plain = (term) => /^[\p{L} ]+$/u.test(term.label);
+// The search for one term. A graph's own term may share its label with a built-in one.
 const predicate = ({ name }) => name[0].toUpperCase() + name.slice(1);
-const forClass = (term) => (plain(term) ? term.label : `∃x: ${predicate(term)}(x)`);
-const forRelation = (term) =>
-  plain(term) ? `object ${term.label} object` : `∃x∃y: ${predicate(term)}(x,y)`;
+const plain = (term) => /^[\p{L}\p{N} ]+$/u.test(term.label);
+
+function forClass(term, builtIn) {
+  if (builtIn.includes(term.name)) return term.label;
+  return plain(term) ? `own ${term.label}` : `∃x: Own${predicate(term)}(x)`;
+}
+
+function forRelation(term, builtIn) {
+  return builtIn.includes(term.name) ? `object ${term.label} object` : `∃x∃y: ${predicate(term)}(x,y)`;
+}
 
 export async function showGallery({ q, floor, page }, signal) {
   const summary = await loadJson("/api/summary", signal);
   document.title = `${summary.name} · img2kg`;
-  $("relations").replaceChildren(...countList(summary.relations, forRelation, q));
-  $("classes").replaceChildren(...countList(summary.classes, forClass, q));
+  $("relations").replaceChildren(...countList(summary.relations, forRelation, summary.builtIn, q));
+  $("classes").replaceChildren(...countList(summary.classes, forClass, summary.builtIn, q));
   let found;
   try {
     found = await loadJson(address("/api/search", { q, floor, page }), signal);
