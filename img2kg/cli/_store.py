@@ -12,6 +12,7 @@ from img2kg.cli._options import Command
 
 if TYPE_CHECKING:
     from img2kg.knowledge.endpoint import Endpoint
+    from img2kg.knowledge.push import PushReport
     from img2kg.knowledge.query import Source
 
 answer_format = click.option(
@@ -64,6 +65,14 @@ def push_options(command: Command) -> Command:
             metavar="URL",
             help="Where the store answers queries.  [default: worked out from the update URL]",
         ),
+        click.option(
+            "--yes", is_flag=True, help="Do not ask before pruning over a tenth of the photos."
+        ),
+        click.option(
+            "--prune",
+            is_flag=True,
+            help="Also remove from the store our photos and names that the graph no longer has.",
+        ),
     ):
         command = option(command)
     return connection_options(command)
@@ -78,25 +87,42 @@ def source(name: str, **connection: Any) -> "Source":
     return open_graph(name, graph=connection["graph"])
 
 
-def pusher(url: str, *, with_ontology: bool, **connection: Any) -> Callable[..., None]:
+def pusher(
+    url: str, *, with_ontology: bool, prune: bool, yes: bool, **connection: Any
+) -> Callable[..., None]:
     """Log in and check the store now. The result pushes an RDF file and prints a summary."""
     from img2kg.knowledge.push import check_store, push
+    from img2kg.knowledge.terms import one_line
 
     dry_run = connection.pop("dry_run", False)
     store = _endpoint(url, **connection)
-    check_store(store, dry_run=dry_run)
+    if not dry_run:
+        check_store(store)
 
     def run(path: Path, **options: Any) -> None:
-        done = push(path, store, with_ontology=with_ontology, dry_run=dry_run, **options)
-        counts = f"{done.added:,} added, {done.replaced:,} replaced, {done.unchanged:,} unchanged"
-        pruned = f", {done.pruned:,} pruned" if options.get("prune") else ""
-        click.echo(
-            f"{'Dry run, nothing sent. ' if dry_run else ''}Photos: {counts}{pruned} "
-            f"({done.triples:,} triples, {done.requests:,} requests).",
-            err=True,
-        )
+        options |= {"with_ontology": with_ontology, "prune": prune, "yes": yes, "dry_run": dry_run}
+        done = push(path, store, ask=_agrees, **options)
+        for name in done.pruned_names if dry_run else ():
+            click.echo(f"Would prune {one_line(name)}")
+        click.echo(("Dry run, nothing sent. " if dry_run else "") + _summary(done, prune), err=True)
 
     return run
+
+
+def _agrees(warning: str) -> bool:
+    return sys.stdin.isatty() and click.confirm(f"{warning}\nGo ahead?", err=True)
+
+
+def _summary(done: "PushReport", prune: bool) -> str:
+    counts = [f"{done.added:,} added", f"{done.replaced:,} replaced"]
+    if done.amended:
+        counts.append(f"{done.amended:,} amended")
+    counts.append(f"{done.unchanged:,} unchanged")
+    details = [f"{done.triples:,} triples", f"{done.requests:,} requests"]
+    if prune:
+        counts.append(f"{done.pruned:,} pruned")
+        details.append(f"{len(done.pruned_names):,} names removed")
+    return f"Photos: {', '.join(counts)} ({', '.join(details)})."
 
 
 def _endpoint(

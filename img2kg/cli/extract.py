@@ -115,11 +115,24 @@ def _delivery(
     if url is not None:
         if output and output.suffix.lower() not in SYNTAXES:
             raise click.UsageError(f"--push needs RDF: end -o in {', '.join(SYNTAXES)}")
-        return _store.pusher(url, **store)
+        push = _store.pusher(url, **store)
+        return partial(_push_or_keep, push, is_temporary=not output)
     for name in store:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --push")
     return (lambda _: None) if output else partial(_print, click.open_file("-", "wb"))
+
+
+def _push_or_keep(push: Callable[[Path], None], path: Path, is_temporary: bool) -> None:
+    """A push that fails or is refused leaves the graph, so the photos need not be read again."""
+    try:
+        push(path)
+    except BaseException:
+        if is_temporary:
+            path = Path(shutil.move(path, tempfile.mkdtemp(prefix="img2kg-")))
+        kept = click.format_filename(path)
+        click.echo(f"The graph is kept in {kept}, which `img2kg push` can load", err=True)
+        raise
 
 
 def _print(stdout: IO[bytes], path: Path) -> None:

@@ -10,7 +10,6 @@ from img2kg.cli._options import INPUT_FILE
 @click.command()
 @click.argument("file", type=INPUT_FILE)
 @click.argument("url")
-@click.option("--prune", is_flag=True, help="Also remove our photos that FILE no longer has.")
 @click.option("--dry-run", is_flag=True, help="Only read the store, and say what would change.")
 @click.option(
     "--batch-size",
@@ -20,7 +19,7 @@ from img2kg.cli._options import INPUT_FILE
     help="Triples in a request. A photo is never split.",
 )
 @_store.push_options
-def push(file: Path, url: str, prune: bool, batch_size: int, **options: Any) -> None:
+def push(file: Path, url: str, batch_size: int, **options: Any) -> None:
     """Load a graph FILE into the triple store whose update endpoint is URL.
 
     A photo's earlier facts are replaced, and what others added stays. Safe to repeat.
@@ -28,4 +27,4 @@ def push(file: Path, url: str, prune: bool, batch_size: int, **options: Any) -> 
     \b
       img2kg push graph.ttl http://localhost:7878/update
     """
-    _store.pusher(url, **options)(file, prune=prune, batch_size=batch_size)
+    _store.pusher(url, **options)(file, batch_size=batch_size)

@@ -91,6 +91,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 class Connection(SPARQLWrapper):
     """Sends by POST through an opener of its own, where SPARQLWrapper would change the global one.
 
+    Its public `query` takes no opener and follows redirects, so this builds on `_createRequest`.
     It is for one thread at a time.
     """
 
@@ -154,6 +155,8 @@ class Connection(SPARQLWrapper):
     def _open(self, url: str) -> Reply:
         request = self._createRequest()
         request.full_url = url  # SPARQLWrapper appends a "?", even where there is one
+        # SPARQLWrapper names no charset, and Blazegraph then reads Latin-1.
+        request.add_header("Content-Type", f"{request.get_header('Content-type')}; charset=UTF-8")
         login, opener = self._login, self._opener
         if login and self._scheme == "digest":
             self._passwords.add_password(None, url, login.user or "", login.secret)

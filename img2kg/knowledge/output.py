@@ -33,7 +33,8 @@ def write(
     """Write the scenes in the format that the path's extension names.
 
     The file appears whole or not at all, and one scene is in memory at a time. A bad extension,
-    base or path fails before the first scene is taken.
+    base or path fails before the first scene is taken. Given the result of `extract` itself, RDF
+    also names the files that could not be read, so that pruning spares their photos.
     """
     extension = Path(path).suffix.lower()
     if extension not in EXTENSIONS:

@@ -1,94 +1,131 @@
-"""An RDF file's triples grouped by photo, in flat memory, whatever their order in the file."""
+"""A graph's triples grouped by photo, in flat memory, whatever their order in its file."""
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby, islice
 from operator import itemgetter
 
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.files import StrPath
+from img2kg.knowledge import records
+from img2kg.knowledge.lines import RECORD, subject_of
 from img2kg.knowledge.namespaces import expand
-from img2kg.knowledge.rdffile import read_quads
+from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads
 
-PHOTO = re.compile(r"(.*)photo/([0-9a-f]{32})")  # an IRI's base and id
-RECORD = f"<{expand('kg:record')}>"
+PHOTO = re.compile(r".*photo/[0-9a-f]{32}")
 
+_UNREAD = f"<{expand('kg:unread')}>"
+_IS_PHOTO = f"<{expand('rdf:type')}> <{expand('schema:ImageObject')}>"
 _OWNER = re.compile(r"<([^>]*photo/[0-9a-f]{32})[/>]")
 _RUN = 5000  # the most triples in one row of the table
-
-
-def line_of(triple: ox.Triple) -> str:
-    """A triple as N-Triples and SPARQL write it, less the closing dot. It has no line break."""
-    return str(triple)
-
-
-def is_record(line: str) -> bool:
-    return line.startswith(RECORD, line.index(" ") + 1)
+_TABLES = """
+    CREATE TABLE runs (owner, lines);
+    CREATE INDEX by_owner ON runs (owner);
+    CREATE TABLE records (node, record, UNIQUE (node, record) ON CONFLICT IGNORE);
+    CREATE TABLE photos (photo PRIMARY KEY, whole) WITHOUT ROWID;
+    CREATE TABLE unread (name PRIMARY KEY ON CONFLICT IGNORE) WITHOUT ROWID;
+"""
 
 
 class Spool:
-    """Reads the whole file into a temporary table, so any error in it comes before any change."""
+    """Reads the whole graph into temporary tables, so any error in it comes before any change."""
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, source: RdfInput) -> None:
+        self.name = name_of_input(source)
         self._db = sqlite3.connect("")
-        self._db.execute("CREATE TABLE runs (owner, recorded, lines)")
         try:
-            self._db.executemany("INSERT INTO runs VALUES (?, ?, ?)", _runs(_lines(path)))
-            self._db.execute("CREATE INDEX by_owner ON runs (owner, recorded)")
+            self._db.executescript(_TABLES)
+            for owner, members in groupby(self._lines(source), _owner):
+                while run := list(islice(members, _RUN)):
+                    self._add(owner, "\n".join(run))
         except sqlite3.Error as error:
-            raise Img2kgError(f"cannot sort {path} in the temporary folder: {error}") from error
+            raise Img2kgError(
+                f"cannot sort {self.name} in the temporary folder: {error}"
+            ) from error
         self.photo_count = 0
         self.bases: set[str] = set()
-        for (photo,) in self._db.execute("SELECT DISTINCT owner FROM runs WHERE recorded"):
+        for photo, whole in self._db.execute("SELECT photo, whole FROM photos"):
+            if not whole:
+                raise Img2kgError(
+                    f"{self.name} has only a part of {photo}, without its kg:record: "
+                    "is the file cut short?"
+                )
             self.photo_count += 1
-            self.bases.add(photo.rpartition("photo/")[0])
+            self.bases.add(records.base_of(photo))
 
     def close(self) -> None:
         self._db.close()
 
-    def has(self, photo: str) -> bool:
-        found = self._db.execute("SELECT 1 FROM runs WHERE owner = ? AND recorded", [photo])
-        return found.fetchone() is not None
+    def records_of(self, node: str) -> set[str]:
+        rows = self._db.execute("SELECT record FROM records WHERE node = ?", [node])
+        return {record for (record,) in rows}
 
-    def photos(self) -> Iterator[tuple[str, list[str]]]:
-        """Each photo that has a record, with its triples and those of its parts."""
-        rows = self._db.execute("SELECT owner, lines FROM runs WHERE owner > '' ORDER BY owner")
+    def shared_records(self) -> records.Records:
+        """The records of what photos share: extractions, terms and ontologies."""
+        found = defaultdict(set)
+        query = "SELECT node, record FROM records WHERE node NOT IN (SELECT photo FROM photos)"
+        for node, record in self._db.execute(query):
+            found[node].add(record)
+        return dict(found)
+
+    def is_unread(self, name: str) -> bool:
+        """Whether extraction failed to read the file with this name, or a folder above it."""
+        above = ["", *(name[: slash.start()] for slash in re.finditer("/", name))]
+        query = "SELECT 1 FROM unread WHERE name = ?"
+        return any(self._db.execute(query, [path]).fetchone() for path in (name, *above))
+
+    def photos(self) -> Iterator[tuple[str, set[str]]]:
+        """Each photo, with its triples and those of its parts."""
+        rows = self._db.execute(
+            "SELECT photo, lines FROM photos CROSS JOIN runs ON owner = photo ORDER BY photo"
+        )
         for photo, runs in groupby(rows, itemgetter(0)):
-            if self.has(photo):
-                yield photo, list(dict.fromkeys(x for _, text in runs for x in text.split("\n")))
+            yield photo, {line for _, text in runs for line in text.split("\n")}
 
     def others(self) -> Iterator[str]:
         """The remaining triples: extractions, declared terms, and whatever users added."""
-        rows = self._db.execute(
-            "SELECT lines FROM runs AS a "
-            "WHERE NOT EXISTS (SELECT 1 FROM runs WHERE owner = a.owner AND recorded)"
-        )
-        for (text,) in rows:
+        query = "SELECT lines FROM runs WHERE owner NOT IN (SELECT photo FROM photos)"
+        for (text,) in self._db.execute(query):
             yield from text.split("\n")
 
+    def _lines(self, source: RdfInput) -> Iterator[str]:
+        """The triples for a store. Records and unread names go into their tables on the way."""
+        default = ox.DefaultGraph()
+        for quad in read_quads(source):
+            if quad.graph_name != default:
+                raise Img2kgError(
+                    f"{self.name} has the named graph {quad.graph_name}; push takes triples"
+                )
+            line = str(quad)
+            if "_:" in line and ox.BlankNode in (type(quad.subject), type(quad.object)):
+                raise Img2kgError(
+                    f"{self.name} has a blank node (with {quad.predicate}), which every push would "
+                    "add again: give it an IRI"
+                )
+            predicate = line.split(" ", 2)[1]
+            if predicate == RECORD and isinstance(quad.object, ox.Literal):
+                self._add_record(subject_of(line), quad.object.value)
+            if predicate == _UNREAD and isinstance(quad.object, ox.Literal):
+                self._db.execute("INSERT INTO unread VALUES (?)", [quad.object.value.rstrip("/")])
+            else:
+                yield line
 
-def _lines(path: StrPath) -> Iterator[str]:
-    default = ox.DefaultGraph()
-    for quad in read_quads(path):
-        if quad.graph_name != default:
-            raise Img2kgError(f"{path} has the named graph {quad.graph_name}; push takes triples")
-        line = line_of(quad.triple)
-        if "_:" in line and ox.BlankNode in (type(quad.subject), type(quad.object)):
-            raise Img2kgError(
-                f"{path} has a blank node (with {quad.predicate}), which every push would add "
-                "again: give it an IRI"
-            )
-        yield line
+    def _add(self, owner: str, text: str) -> None:
+        self._db.execute("INSERT INTO runs VALUES (?, ?)", [owner, text])
+        if owner and f"\n<{owner}> {_IS_PHOTO}" in f"\n{text}":
+            self._add_photo(owner, whole=False)
 
+    def _add_record(self, node: str, record: str) -> None:
+        self._db.execute("INSERT INTO records VALUES (?, ?)", [node, record])
+        if PHOTO.fullmatch(node):
+            self._add_photo(node, whole=bool(records.of_facts(node, [record])))
 
-def _runs(lines: Iterable[str]) -> Iterator[tuple[str, bool, str]]:
-    for owner, members in groupby(lines, _owner):
-        while run := list(islice(members, _RUN)):
-            text = "\n".join(run)
-            yield owner, f"\n<{owner}> {RECORD} " in f"\n{text}", text
+    def _add_photo(self, photo: str, whole: bool) -> None:
+        conflict = "REPLACE" if whole else "IGNORE"
+        self._db.execute(f"INSERT OR {conflict} INTO photos VALUES (?, ?)", [photo, whole])
 
 
 def _owner(line: str) -> str:

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from datetime import date, datetime
 from functools import lru_cache
+from typing import Any, cast
 
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge import records
-from img2kg.knowledge.facts import Facts, Thing, facts_of, title, xywh
+from img2kg.knowledge.facts import Facts, Thing, title, xywh
 from img2kg.knowledge.namespaces import PREFIXES, shorten
 from img2kg.knowledge.ontology import Ontology, Term
 from img2kg.knowledge.photos import Photo, photos_of
@@ -28,7 +30,7 @@ class Turtle:
         self.base = base
         own = {name: f"{base}{name}/" for name in ("photo", "extraction")}
         self.prefixes = PREFIXES | own
-        self._ontology_record = records.ontology_record(ontology)
+        self._ontology_record = records.of_ontology(ontology.additions)
         self._ontology_id = _id_of(self._ontology_record) if ontology.additions else None
         self.header = "".join(
             f"@prefix {prefix + ':':11} <{iri}> .\n" for prefix, iri in self.prefixes.items()
@@ -37,7 +39,8 @@ class Turtle:
     def blocks(self, scenes: Iterable[Scene]) -> Iterator[str]:
         """A block a scene, after one for each extraction or term that it is the first to use."""
         extraction_ids: dict[Extraction | None, str | None] = {None: None}
-        declared = {*self.ontology.classes.values(), *self.ontology.relations.values()}
+        known = *self.ontology.classes.values(), *self.ontology.relations.values()
+        declared = {term.iri for term in known}
         if self._ontology_id:
             stated = "".join(f"{triple} .\n" for triple in self.ontology.additions)
             node = f"<{self.base}ontology/{self._ontology_id}>"
@@ -46,42 +49,42 @@ class Turtle:
         for photo in photos_of(scenes, self.ontology, self.base):
             extraction, facts = photo.scene.extraction, photo.facts
             if extraction and extraction not in extraction_ids:
-                extraction_ids[extraction] = made = _id_of(records.extraction_record(extraction))
+                extraction_ids[extraction] = made = _id_of(records.as_json(asdict(extraction)))
                 yield self._extraction(made, extraction)
             if facts:
                 used = [(t.kind, "owl:Class ; rdfs:subClassOf kg:Object") for t in facts.things]
                 used += [(claim.relation, "owl:ObjectProperty") for claim in facts.claims]
                 for term, kind in used:
-                    if term not in declared:
-                        declared.add(term)
-                        yield f"\n<{term.iri}> a {kind} ; rdfs:label {_text(term.label)} .\n"
-            yield self._photo(photo, extraction_ids[extraction])
+                    if term.iri not in declared:
+                        declared.add(term.iri)
+                        text = f"\n<{term.iri}> a {kind} ; rdfs:label {_text(term.label)} .\n"
+                        yield self._recorded(term.iri, text)
+            yield _name(photo) + self._photo(photo, extraction_ids[extraction])
+        yield from self._unread(scenes)
 
     def quads(self, block: str) -> Iterator[ox.Quad]:
         """A block's triples."""
         return ox.parse(self.header + block, ox.RdfFormat.TURTLE)
 
-    def photo_from_record(self, photo_id: str, record: str) -> str:
-        """The block that was written with this record."""
-        scene, extraction_id, is_copy = records.read_photo_record(record)
-        facts = None if is_copy else facts_of(scene, self.ontology, self.base)
-        return self._photo(Photo(photo_id, scene, facts), extraction_id)
+    def _recorded(self, node: str, text: str, ontology_id: str | None = None) -> str:
+        """The text and its record. That comes last, so a file that has it has the whole text."""
+        record = records.packed(node, self.header + text, ontology_id)
+        return f"{text}\n<{node}> kg:record {_quoted(record)} .\n"
 
-    def extraction_from_record(self, extraction_id: str, record: str) -> str:
-        """The block that was written with this record."""
-        return self._extraction(extraction_id, records.read_extraction_record(record))
+    def _unread(self, scenes: Iterable[Scene]) -> Iterator[str]:
+        """The files that `extract` had to skip, which only its own result knows of."""
+        skipped = cast(Any, scenes).report.skipped if hasattr(scenes, "report") else ()
+        if skipped:
+            yield "\n\n# Files that could not be read. `push --prune` spares their photos.\n\n"
+        for file in skipped:  # one with no name could be any photo, which "" stands for
+            yield f"<{self.base}unread> kg:unread {_text(file.name or '')} .\n"
 
     def _photo(self, photo: Photo, extraction_id: str | None) -> str:
         scene, facts, node = photo.scene, photo.facts, f"photo:{photo.id}"
-        about = _optional(("schema:name", scene.name and _text(scene.name)))
-        data = records.photo_record(photo, extraction_id, self._ontology_id)
-        record = f"{node} kg:record {_quoted(data)} .\n"
         if facts is None:
-            again = f"\n\n# {title(scene)} is a copy of an earlier photo\n\n"
-            return "".join([again, *(f"{node} {line} .\n" for line in about), record])
-
+            return ""
         made = _optional(("prov:wasGeneratedBy", extraction_id and f"extraction:{extraction_id}"))
-        about = [f"{node} a schema:ImageObject", *about, *_metadata(scene)]
+        about = [f"{node} a schema:ImageObject", *_metadata(scene)]
         about += _optional(("kg:extraction", extraction_id and f"extraction:{extraction_id}"))
         place = _place(scene)
         if place:
@@ -89,15 +92,14 @@ class Turtle:
         if facts.things:
             about.append("foaf:depicts " + _list(f":{thing.slug}" for thing in facts.things))
         parts = [
-            f"\n\n# {title(scene)}\n@prefix : <{self.base}photo/{photo.id}/> .\n",
+            f"\n@prefix : <{self.base}photo/{photo.id}/> .\n",
             f"{_NEXT.join(about)} .\n",
             *place,
             *self._things(facts, made),
             *_claims(facts, made),
             *(_region(thing, node) for thing in facts.things),
-            record,
         ]
-        return "\n".join(parts)
+        return self._recorded(f"{self.base}photo/{photo.id}", "\n".join(parts), self._ontology_id)
 
     def _things(self, facts: Facts, made: list[str]) -> Iterator[str]:
         links: list[dict[str, list[str]]] = [{} for _ in facts.things]
@@ -133,9 +135,18 @@ class Turtle:
                 f"schema:name {_text(name)}{_NEXT}schema:sha256 {_text(sha256)} .\n"
                 for model, (role, name, sha256) in models.items()
             ),
-            f"{node} kg:record {_quoted(records.extraction_record(extraction))} .\n",
         ]
-        return "\n".join(parts)
+        return self._recorded(f"{self.base}extraction/{extraction_id}", "\n".join(parts))
+
+
+def _name(photo: Photo) -> str:
+    """A name has a record of its own, since each collection that has the photo may give it one."""
+    remark = " is a copy of an earlier photo" if photo.facts is None else ""
+    text = f"\n\n# {title(photo.scene)}{remark}\n"
+    if name := photo.scene.name:
+        record = _quoted(records.of_name(printable(name)))
+        text += f"photo:{photo.id} kg:record {record}{_NEXT}schema:name {_text(name)} .\n"
+    return text
 
 
 def _claims(facts: Facts, made: list[str]) -> Iterator[str]:

@@ -10,7 +10,6 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.knowledge.graphfile import GraphFile
 from img2kg.knowledge.ontology import ROOT, Term
-from img2kg.knowledge.records import read_extraction_record
 from img2kg.knowledge.search.finder import Finder
 from img2kg.knowledge.search.loaded import LoadedTables
 from img2kg.knowledge.search.tables import number, text
@@ -18,7 +17,7 @@ from img2kg.knowledge.terms import checked_iri
 from img2kg.photos.decode import decode
 from img2kg.photos.formats import UnreadablePhoto, reading
 from img2kg.pipeline.results import digest
-from img2kg.scene import Relation, Scene
+from img2kg.scene import Extraction, Model, Relation, Scene
 from img2kg.vision.decoding import BY_BOXES
 
 _THUMBNAILS_KEPT = 2000
@@ -70,7 +69,7 @@ class Collection:
                 "schema:width",
                 "schema:height",
                 "schema:sha256",
-                "kg:extraction/kg:record",
+                "kg:extraction",
             )
         )
         return Scene(
@@ -83,7 +82,7 @@ class Collection:
             relations=tuple(
                 sorted(relations, key=lambda r: (r.predicate in BY_BOXES, -(r.score or 1), r[:3]))
             ),
-            extraction=read_extraction_record(text(made)) if made else None,
+            extraction=self._extraction(text(made)) if made else None,
         )
 
     def picture(self, photo: str, side: int) -> bytes | None:
@@ -98,6 +97,20 @@ class Collection:
         image.thumbnail((side, side))
         image.save(jpeg := io.BytesIO(), "JPEG", quality=85)
         return jpeg.getvalue()
+
+    def _extraction(self, node: str) -> Extraction:
+        rows = self.source.select(
+            "?model ?role ?name ?sha256",
+            f"{checked_iri(node, 'extraction')} prov:used ?model . "
+            "?model kg:role ?role ; schema:name ?name ; schema:sha256 ?sha256",
+        )
+        models = sorted([text(value) for value in row] for row in rows)
+        settings = (text(value).partition("=") for value in self._values(node, "kg:setting"))
+        return Extraction(
+            text(next(iter(self._values(node, "kg:version")), None)),
+            tuple(Model(*model[1:]) for model in models),
+            tuple(sorted((name, value) for name, _, value in settings)),
+        )
 
     def _counts(self, terms: list[Term]) -> list[dict[str, Any]]:
         counts = sorted((-self._tables.photos_with(t), t.label, t.name) for t in terms)

@@ -5,14 +5,17 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from pathlib import Path
 
+import pyoxigraph as ox
 import pytest
 from knowledge.samples import SCENES, WAREHOUSE
+from knowledge.stores import HEADER, stated
 from support import needs
 
 import img2kg
-from img2kg.knowledge import connection
+from img2kg.knowledge import connection, ontology, shared
 
 VIRTUOSO_INI = """
 [Database]
@@ -33,6 +36,7 @@ ServerThreads = 4
 ResultSetMaxRows = 1000
 MaxQueryExecutionTime = 20
 """
+_GRAPHS = count()
 
 
 @pytest.fixture(scope="session")
@@ -43,9 +47,36 @@ def graph(tmp_path_factory):
 
 
 @pytest.fixture
+def written(tmp_path):
+    """Writes scenes, and returns the file and its triples."""
+    numbers = count()
+
+    def write(scenes, suffix=".ttl", **options):
+        img2kg.write(scenes, path := tmp_path / f"{next(numbers)}{suffix}", **options)
+        return path, stated(path)
+
+    return write
+
+
+@pytest.fixture
 def warehouse(tmp_path):
     (path := tmp_path / "warehouse.ttl").write_text(WAREHOUSE)
     return img2kg.load_ontology(path)
+
+
+@pytest.fixture
+def later_ontology(monkeypatch):
+    """Makes the built-in ontology that of a later release, with more axioms and a label less."""
+
+    def change(turtle, label):
+        dropped = ox.Literal(label, language="en")
+        triples = [triple for triple in ontology.builtin_triples() if triple.object != dropped]
+        triples += [quad.triple for quad in ox.parse(HEADER + turtle, ox.RdfFormat.TURTLE)]
+        for module in (ontology, shared):
+            monkeypatch.setattr(module, "builtin_triples", lambda: tuple(triples))
+        return ontology.Ontology()
+
+    return change
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +124,7 @@ def virtuoso(tmp_path_factory):
 @pytest.fixture(params=["oxigraph", "virtuoso"])
 def store(request):
     """An empty graph of a real store."""
-    url, name = request.getfixturevalue(request.param), f"urn:test:{request.node.originalname}"
+    url, name = request.getfixturevalue(request.param), f"urn:test:{next(_GRAPHS)}"
     if request.param == "oxigraph":
         return img2kg.Endpoint(f"{url}/update", graph=name)
     login = img2kg.Login("dba", "dba")  # what a new database is made with

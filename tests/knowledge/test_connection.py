@@ -94,6 +94,15 @@ def test_success_that_stores_nothing_is_an_error(push):
     assert "did not change" in push(lambda asked: asked.path == "/update" and page)
 
 
+def test_every_request_names_its_charset(push):
+    types = set()
+    assert "6 added" in push(lambda asked: types.add(asked.headers["Content-Type"]))
+    assert types == {
+        "application/sparql-update; charset=UTF-8",
+        "application/x-www-form-urlencoded; charset=UTF-8",
+    }
+
+
 def test_a_login_in_the_url_is_refused_unseen(graph, oxigraph):
     done = run("push", graph, oxigraph.replace("//", f"//ann:{SECRET}@"))
     assert "the URL holds a login" in done.stderr and SECRET not in done.output

@@ -4,15 +4,15 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
-import pyoxigraph as ox
 import pytest
-from knowledge.samples import RUN, SCENES, random_scene, scene
+from knowledge.samples import RUN, SCENES, WAREHOUSE, random_scene, scene
+from knowledge.stores import by_hand, held, names
 from support import run
 
 import img2kg
 from img2kg import Img2kgError
-from img2kg.knowledge.answer import value_of
 from img2kg.knowledge.terms import DEFAULT_BASE
+from img2kg.scene import Metadata
 
 ODD = scene("旅行/é🙂 \"q'\\\n%20.jpg", "t-shirt:0.123456, 猫", (0, "näher als", 1))
 AGAIN = [
@@ -26,26 +26,8 @@ AGAIN = [
 ]
 
 
-def comparable(triples):
-    """Stores keep a number's value, and not its spelling. Virtuoso rounds a WKT point."""
-    rows = (tuple(map(value_of, triple)) for triple in triples)
-    return {(s, p, o[:10] if p.endswith("asWKT") else o) for s, p, o in rows}
-
-
-def held(store):
-    return comparable(store.select("?s ?p ?o", "?s ?p ?o"))
-
-
-@pytest.fixture
-def written(tmp_path):
-    """Writes scenes, and returns the file and its triples."""
-    numbers = count()
-
-    def write(scenes, **options):
-        img2kg.write(scenes, path := tmp_path / f"{next(numbers)}.ttl", **options)
-        return path, comparable(quad.triple for quad in ox.parse(path=path))
-
-    return write
+RIDE = f"{DEFAULT_BASE}photo/{SCENES[0].sha256[:32]}"
+DOG = f"{RIDE}/dog-20-20-50.5-80"
 
 
 def test_the_store_gets_the_file_and_twice_is_once(store, written):
@@ -54,43 +36,148 @@ def test_the_store_gets_the_file_and_twice_is_once(store, written):
     assert not held(store)
     assert img2kg.push(path, store).added == 8
     assert held(store) == triples
-    assert img2kg.push(path, store).unchanged == 8
+    again = img2kg.push(path, store)
+    assert (again.unchanged, again.triples, again.requests) == (8, 0, 0)
     assert held(store) == triples
 
 
 def test_new_facts_replace_ours_and_spare_the_users(store, written):
     img2kg.push(written([*SCENES, ODD])[0], store)
-    dog = f"{DEFAULT_BASE}photo/{SCENES[0].sha256[:32]}/dog-20-20-50.5-80"
-    added = f"""
-        <{dog}> <http://www.w3.org/2000/01/rdf-schema#label> "Rex" ;
-            a <https://w3id.org/img2kg/object#Cat> .
-        <urn:album> <urn:shows> <{dog}> ."""
-    store.update(f"INSERT DATA {{ GRAPH <{store.graph}> {{ {added} }} }}")
-    theirs = comparable(quad.triple for quad in ox.parse(added, ox.RdfFormat.TURTLE))
+    theirs = by_hand(
+        store, "INSERT", f"<{DOG}> rdfs:label 'Rex' ; a obj:Cat . <urn:album> <urn:shows> <{DOG}> ."
+    )
     other_path, others = written(SCENES[:1], base="urn:elsewhere:")
     img2kg.push(other_path, store)
 
     path, triples = written(AGAIN[:4])
     assert img2kg.push(path, store).replaced == 4
     assert held(store) == written([*AGAIN[:4], *SCENES[4:], ODD])[1] | theirs | others
-    assert img2kg.push(path, store, prune=True).pruned == 3
-    terms = {
-        t for t in held(store) if t[0].startswith((f"{DEFAULT_BASE}class", f"{DEFAULT_BASE}rel"))
-    }
-    assert held(store) - terms == triples | theirs | others
-    with pytest.raises(Img2kgError, match="would empty the store"):
-        img2kg.push(written([])[0], store, prune=True)
+    assert img2kg.push(path, store, prune=True, yes=True).pruned == 3
+    assert held(store) == triples | theirs | others
 
 
-def test_facts_from_an_earlier_ontology_are_replaced(store, written, warehouse):
+def test_an_rdflib_graph_is_pushed_like_its_file(store, written):
+    assert img2kg.push(img2kg.to_graph([*SCENES, ODD]), store).added == 7
+    path, triples = written([*SCENES, ODD])
+    assert held(store) == triples
+    assert img2kg.push(path, store).unchanged == 7
+
+
+def test_a_restored_triple_is_reported(store, written):
+    path, triples = written(SCENES)
+    img2kg.push(path, store)
+    by_hand(store, "DELETE", f"<{DOG}> a obj:Dog .")
+    theirs = by_hand(store, "INSERT", f"<{DOG}> a obj:Cat .")
+    for dry_run in (True, False):
+        done = img2kg.push(path, store, dry_run=dry_run)
+        assert (done.amended, done.unchanged, done.triples) == (1, 5, 1)
+    assert held(store) == triples | theirs
+
+
+def test_a_position_and_a_time_are_replaced(store, written):
+    def at(*metadata):
+        return written([replace(SCENES[0], metadata=Metadata(*metadata))])
+
+    img2kg.push(at("2019-07-01T12:30:00+00:00", None, None, 1, 36.7201944, -4.4203056)[0], store)
+    for path, triples in (at("2019-07-01", None, None, 1, 1.2345678, 100.125), at()):
+        assert img2kg.push(path, store).replaced == 1
+        assert held(store) == triples
+        assert img2kg.push(path, store).unchanged == 1
+
+
+def test_a_graph_that_moved_to_another_base_is_replaced_there(store, written):
+    img2kg.push(written(SCENES)[0], store)
+    before = held(store)
+    path, _ = written(SCENES)
+    path.write_text(path.read_text().replace(DEFAULT_BASE, "urn:moved:"))
+    img2kg.push(path, store)
+    path, triples = written(AGAIN, base="urn:moved:")
+    img2kg.push(path, store)
+    assert held(store) == before | triples
+
+
+def test_a_label_that_gains_a_class_leaves_nothing_behind(store, written, later_ontology):
+    room = scene("room.jpg", "glow globe, Oil can, cat", (0, "dazzles", 2), (2, "beside", 1))
+    img2kg.push(written([room])[0], store, with_ontology=True)
+    later = later_ontology("obj:GlowGlobe a owl:Class ; rdfs:subClassOf obj:Furniture .", "cat")
+    path, triples = written([scene("room.jpg", "glow globe, oil CAN, cat")], ontology=later)
+    img2kg.push(path, store, with_ontology=True)
+    assert img2kg.query(store, "ASK { [] a obj:GlowGlobe, obj:Furniture }")
+    assert {t for t in held(store) if t[0].startswith(DEFAULT_BASE)} == triples
+    assert not img2kg.query(store, "ASK { obj:Cat rdfs:label [] }")
+
+
+def test_an_own_ontology_goes_when_revised_or_pruned(store, written, warehouse, tmp_path):
     lift = scene("lift.jpg", "fork lift, pallet, person", (0, "lifts", 1, 0.8))
     img2kg.push(written([lift], ontology=warehouse)[0], store)
     assert img2kg.find(store, "vehicle holding load")[0].confidence == 0.8
-    path, triples = written([lift])
+    (revision := tmp_path / "revised.ttl").write_text(WAREHOUSE.replace("Vehicle", "Furniture"))
+    path, revised = written([lift], ontology=img2kg.load_ontology(revision))
     img2kg.push(path, store)
-    assert {t for t in held(store) if "/photo/" in t[0]} == {
-        t for t in triples if "/photo/" in t[0]
-    }
+    assert held(store) == revised
+
+    img2kg.push(written(SCENES)[0], store)
+    path, triples = written([lift, *SCENES])
+    img2kg.push(path, store)
+    assert held(store) == triples | {t for t in revised if "/id/photo/" not in t[0]}
+    img2kg.push(path, store, prune=True)
+    assert held(store) == triples
+
+
+def test_an_ontology_stays_while_a_photo_needs_it(store, written, warehouse, tmp_path):
+    path, first = written([scene("a.jpg", "fork lift")], ontology=warehouse)
+    img2kg.push(path, store)
+    (revision := tmp_path / "revised.ttl").write_text(WAREHOUSE.replace("Vehicle", "Furniture"))
+    path, second = written([scene("b.jpg", "fork lift")], ontology=img2kg.load_ontology(revision))
+    img2kg.push(path, store)
+    assert held(store) == first | second
+    img2kg.push(written([scene("b.jpg")])[0], store)
+    path, last = written([scene("b.jpg"), scene("a.jpg", "fork lift")], ontology=warehouse)
+    img2kg.push(path, store)
+    assert held(store) == last
+
+
+def test_collections_that_share_a_photo_keep_their_names_for_it(store, written):
+    first, first_triples = written(SCENES[:2])
+    second, second_triples = written([replace(SCENES[0], name="best/Málaga.jpg"), SCENES[2]])
+    img2kg.push(first, store)
+    done = img2kg.push(second, store)
+    assert (done.added, done.amended) == (1, 1)
+    for path in (first, second, first):
+        assert img2kg.push(path, store).unchanged == 2
+        assert held(store) == first_triples | second_triples
+    assert img2kg.push(written(AGAIN[:1])[0], store).replaced == 1
+    assert names(store) == ["best/Málaga.jpg", "ranch.jpg", "ride.jpg", "walk.jpg"]
+
+
+def test_no_cut_of_a_file_harms_a_photo(oxigraph, written, caplog):
+    store = img2kg.Endpoint(f"{oxigraph}/update", graph="urn:test:cut")
+    path, triples = written([SCENES[5], SCENES[3]], ".nt")
+    img2kg.push(path, store)
+    lines = path.read_text().splitlines(keepends=True)
+    for length in range(len(lines)):
+        path.write_text("".join(lines[:length]))
+        with suppress(Img2kgError):
+            img2kg.push(path, store, prune=True)
+        assert held(store) == triples
+    path.write_text("".join(lines[:-9]))
+    with pytest.raises(Img2kgError, match="is the file cut short"):
+        img2kg.push(path, store, prune=True, yes=True)
+
+    path.write_text("".join(sorted(lines, key=lambda line: ".region" in line)[:-3]))
+    img2kg.push(path, store, prune=True)
+    assert held(store) == triples
+    assert "edited or cut short" in caplog.text
+
+
+@pytest.mark.parametrize("record", ["{", '{"packed":"AAAA"}', '{"from":"a later release"}'])
+def test_a_record_that_cannot_be_read_is_named(store, written, record):
+    img2kg.push(written(SCENES)[0], store)
+    by_hand(store, "INSERT", f"<{RIDE}> kg:record '{record}' .")
+    before = held(store)
+    with pytest.raises(Img2kgError, match=f"cannot read the kg:record of {RIDE}"):
+        img2kg.push(written(AGAIN)[0], store)
+    assert held(store) >= before
 
 
 def test_query_and_find_answer_as_on_the_file(store, graph):
