@@ -115,7 +115,8 @@ def cached(work: Path, photos: list[Path], count: int, sample: int) -> None:
     for part, size in ("a", tenth), ("b", count - tenth):
         sum(1 for _ in make_archive(root / part, cycle([part.encode()]), size))
     time.sleep(SETTLED_NS / 1e9)
-    with closing(Results(Extractor(device="cpu").plan.extraction, lasting=True)) as results:
+    extractor = Extractor(device="cpu")
+    with closing(Results(extractor.plan.extraction, extractor.selection, lasting=True)) as results:
         for path, scene in zip(root.glob("*/*/*.jpg"), cycle(scenes)):
             results.keep(results.sha256(path), scene)
     stored = sum(path.stat().st_size for path in cache_dir("results").iterdir())

@@ -1,7 +1,7 @@
 """A photo, its objects and their relations: the plain data that all parts of img2kg speak."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -141,6 +141,8 @@ class RelationRules:
     asymmetric: frozenset[str] = frozenset()
     parents: Mapping[str, frozenset[str]] = field(default_factory=dict)  # direct super-properties
     disjoint: Mapping[str, frozenset[str]] = field(default_factory=dict)  # both directions
+    # The label of the class that a word names: "person" for "man". Other words stay as they are.
+    class_label: Callable[[str], str] = field(default=str, compare=False)
 
     def converse(self, predicate: str) -> str | None:
         """The relation as seen from its object, if that has a name."""

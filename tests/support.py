@@ -33,3 +33,10 @@ def needs(program, package):
     ):
         return found
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs Debian's {package}")
+
+
+def without_privileges(command):
+    """The command, bound by file permissions even if the tests run as root."""
+    if os.geteuid():
+        return command
+    return [needs("setpriv", "util-linux"), "--bounding-set=-dac_override", *command]

@@ -1,6 +1,7 @@
 """Why a photo got a fact, or why the whole-image classifier gave it a relation."""
 
 import math
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from img2kg.files import StrPath
 from img2kg.knowledge.ontology import relation_rules
 from img2kg.knowledge.terms import one_line
 from img2kg.photos.decode import Picture
+from img2kg.photos.images import ImageLike
 from img2kg.pipeline.extractor import Extractor
 from img2kg.scene import Relation, Scene
 from img2kg.vision import geometry
@@ -30,7 +32,7 @@ from img2kg.vision.vgg import SIDE, STRIDE
 
 
 def explain(
-    photo: StrPath | Image.Image,
+    photo: StrPath | ImageLike,
     *,
     fact: int | None = None,
     mask_size: int = Mask.size,
@@ -46,9 +48,9 @@ def explain(
     """
     mask = _checked(mask_size, stride, threshold)
     name, picture = _read(photo)
-    extractor = Extractor(min_confidence=0, **options)  # the model saw the doubtful objects too
-    (whole,) = extractor.extract(photo)
-    scene = extractor.plan.keep(whole, min_confidence)
+    extractor = Extractor(min_confidence=min_confidence, **options)
+    (whole,) = extractor.candidates(photo)  # the model saw the doubtful objects too
+    scene = extractor.selection(whole)
     facts = sorted(scene.relations, key=lambda f: (f.predicate in BY_BOXES, -(f.score or 0)))
     if fact is not None and not 1 <= fact <= len(facts):
         raise Img2kgError(f"{name} has no fact {fact}: it has {len(facts)}, numbered from 1")
@@ -66,7 +68,7 @@ def explain(
 
 
 def explain_fact(
-    photo: StrPath | Image.Image,
+    photo: StrPath | ImageLike,
     scene: Scene,
     fact: Relation,
     *,
@@ -105,7 +107,7 @@ def explain_fact(
 
 
 def explain_image(
-    photo: StrPath | Image.Image,
+    photo: StrPath | ImageLike,
     *,
     model: StrPath | None = None,
     relation: str | None = None,
@@ -187,6 +189,6 @@ def _checked(mask_size: int, stride: int | None, threshold: float) -> Mask:
     return Mask(mask_size, mask_size if stride is None else stride)
 
 
-def _read(photo: StrPath | Image.Image) -> tuple[str, Picture]:
-    name = "image" if isinstance(photo, Image.Image) else one_line(Path(photo).name)
+def _read(photo: StrPath | ImageLike) -> tuple[str, Picture]:
+    name = one_line(Path(photo).name) if isinstance(photo, str | os.PathLike) else "image"
     return name, read_picture(photo)

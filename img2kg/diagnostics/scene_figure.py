@@ -14,18 +14,19 @@ from img2kg.diagnostics.scene_graph import draw_scene_graph
 from img2kg.diagnostics.wording import names_of
 from img2kg.files import StrPath
 from img2kg.knowledge.terms import one_line
+from img2kg.photos.images import ImageLike
 from img2kg.scene import Box, Scene
 
 _SHOWN = 900  # pixels: more than any panel has
 _MOST_LABELS = 40  # further boxes get an outline only
 
 
-def scene_png(scene: Scene, photo: StrPath | Image.Image | None = None) -> bytes:
+def scene_png(scene: Scene, photo: StrPath | ImageLike | None = None) -> bytes:
     """The scene's labelled boxes on its photo, beside a graph of its facts.
 
     `photo` defaults to `scene.image`. With neither, the boxes are drawn on a blank.
     """
-    source = photo or scene.image
+    source = scene.image if photo is None else photo
     if source is None:
         boxes = [thing.box for thing in scene.objects]
         extent = (round(max([1, *(box[side] for box in boxes)])) for side in (2, 3))

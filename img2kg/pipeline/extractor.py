@@ -1,25 +1,22 @@
 """Photos in, scenes out."""
 
-import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import replace
 from functools import cache as once
 from functools import partial
 from typing import Any, TypeVar, cast
-
-from PIL import Image
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.engine import Engine, Job, load_models
 from img2kg.pipeline.given import boxed_photos
-from img2kg.pipeline.inputs import Input, Photo, Source, identify, sources
+from img2kg.pipeline.inputs import Input, Photo, Source, as_inputs, identify, is_path, sources
 from img2kg.pipeline.results import Results
 from img2kg.pipeline.run import Outcome, Report, Run, missing, resolve
+from img2kg.pipeline.selection import Selection
 from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.vision.settings import Settings, plan
@@ -68,15 +65,11 @@ class Extractor:
             self._cluster = Cluster(ray, settings)
         self.plan = self._cluster.plan if self._cluster else plan(settings)
         self._models = once(partial(load_models, self.plan))
-        self._min_confidence, self._gps = min_confidence, gps
-        self._boxes, self._cache, self._progress = boxes, cache, progress
-        self._extraction = made = self.plan.extraction
-        if min_confidence is not None:
-            floor = "min_confidence", str(float(min_confidence))
-            self._extraction = replace(made, settings=tuple(sorted((*made.settings, floor))))
+        self.selection = Selection(self.plan.thresholds, min_confidence)
+        self._boxes, self._gps, self._cache, self._progress = boxes, gps, cache, progress
 
     def extract(self, inputs: Input | Iterable[Input] = ()) -> Run:
-        """A scene for each photo in these files, folders and PIL images, in their order.
+        """A scene for each photo in these files, folders, PIL images and arrays, in their order.
 
         Lazy: work starts with the first scene asked for, and runs a few photos ahead. Memory does
         not grow with the number of photos. A scene is in the cache before it is yielded.
@@ -84,12 +77,19 @@ class Extractor:
         With `boxes`, the scenes are that file's rows, which are all held in memory. The inputs, if
         any, are the files and folders in which to look for their photos.
         """
-        if isinstance(inputs, str | os.PathLike | Image.Image):
-            inputs = [inputs]
-        report = Report()
-        return Run(self._outcomes(inputs, report), report)
+        return self._run(inputs, self.selection)
 
-    def _outcomes(self, inputs: Iterable[Input], report: Report) -> Generator[Outcome, None, None]:
+    def candidates(self, inputs: Input | Iterable[Input] = ()) -> Run:
+        """As `extract`, but each scene has all that the models offer, before `selection`."""
+        return self._run(inputs, None)
+
+    def _run(self, inputs: Input | Iterable[Input], selection: Selection | None) -> Run:
+        report = Report()
+        return Run(self._outcomes(as_inputs(inputs), selection, report), report)
+
+    def _outcomes(
+        self, inputs: Iterable[Input], selection: Selection | None, report: Report
+    ) -> Generator[Outcome, None, None]:
         found, total = self._sources(inputs)
 
         def shown(items: Iterable[T], doing: str) -> Iterable[T]:
@@ -105,14 +105,13 @@ class Extractor:
             return kept
 
         counting = threading.Lock()
-        results = Results(self.plan.extraction, lasting=self._cache)
+        results = Results(self.plan.extraction, selection, lasting=self._cache)
         with closing(results), closing(Engine(self._models, keep)) as engine:
             submit: Callable[[Job], Future[Scene]] = engine.submit
             if self._cluster:  # it fills the cache, and what is missing after that has failed
                 jobs = missing(shown(photos(), "Reading"), results)
                 submit = self._cluster.analyse(jobs, keep, progress=self._progress)
-            for outcome in shown(resolve(photos(), results, submit), "Extracting"):
-                yield self._finish(outcome) if isinstance(outcome, Scene) else outcome
+            yield from shown(resolve(photos(), results, submit), "Extracting")
 
     def _sources(
         self, inputs: Iterable[Input]
@@ -120,20 +119,17 @@ class Extractor:
         """What gives the sources for each pass, and their number if a bar can know it."""
         if self._boxes is not None or self._cluster:  # a cluster takes two passes
             inputs = list(inputs)
-            if any(isinstance(item, Image.Image) for item in inputs):
-                raise Img2kgError("given boxes and Ray clusters need files, not PIL images")
+            if not all(map(is_path, inputs)):
+                raise Img2kgError("given boxes and Ray clusters need files, not images in memory")
         if self._boxes is not None:
             boxed = boxed_photos(self._boxes, cast(list[StrPath], inputs))
             return lambda: boxed, len(boxed)
         countable = self._progress and not isinstance(inputs, Iterator)
         return partial(sources, inputs), sum(1 for _ in sources(inputs)) if countable else None
 
-    def _finish(self, scene: Scene) -> Scene:
-        return replace(self.plan.keep(scene, self._min_confidence), extraction=self._extraction)
-
 
 def extract(inputs: Input | Iterable[Input] = (), **options: Any) -> Run:
-    """A lazy iterator of scenes, one for each photo in these files, folders and PIL images.
+    """A lazy iterator of scenes, one for each photo in these files, folders and images.
 
     Takes the options of `Extractor`, which is the better choice for repeated calls.
     """

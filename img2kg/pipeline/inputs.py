@@ -1,12 +1,13 @@
 """From what a caller gives to photos known by their content, and keeping work in order."""
 
 import hashlib
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from PIL import Image
 
@@ -16,6 +17,7 @@ from img2kg.files import StrPath
 from img2kg.photos.decode import Picture, from_image
 from img2kg.photos.finding import Found, find_photos
 from img2kg.photos.formats import Kind, UnreadablePhoto, explain, kind_of
+from img2kg.photos.images import ImageLike, as_image
 from img2kg.pipeline.engine import Job
 from img2kg.pipeline.given import Agreement, Boxed
 from img2kg.pipeline.results import Results, without_position
@@ -24,7 +26,7 @@ from img2kg.vision.settings import input_size
 
 T = TypeVar("T")
 Tag = TypeVar("Tag")
-Input = StrPath | Image.Image
+Input = StrPath | ImageLike
 Source = Found | Boxed | Image.Image | UnreadablePhoto
 
 _READERS = 8  # enough to hide a network drive's latency
@@ -50,11 +52,21 @@ def skipped(file: Found, reason: str, row: Row | None) -> UnreadablePhoto:
     return UnreadablePhoto(file.path, f"{reason} ({row.where})" if row else reason, file.name)
 
 
+def is_path(item: object) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def as_inputs(given: Input | Iterable[Input]) -> Iterable[Input]:
+    """One input alone becomes a list. An array with four axes is a series of images."""
+    several = isinstance(given, Iterable) and getattr(given, "ndim", 4) == 4
+    return cast(Iterable[Input], given if several and not isinstance(given, str) else [given])
+
+
 def sources(inputs: Iterable[Input]) -> Iterator[Source]:
     """Paths that follow each other are searched and named together. Images pass one by one."""
-    for are_images, group in groupby(inputs, lambda item: isinstance(item, Image.Image)):
+    for are_paths, group in groupby(inputs, is_path):
         items: Iterator[Any] = group
-        yield from items if are_images else find_photos(items)
+        yield from find_photos(items) if are_paths else map(as_image, items)
 
 
 def identify(

@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+import logging
 import time
 from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path
 
-from img2kg.cache import cache_dir
+from img2kg.cache import cache_dir, cache_root, is_writable
 from img2kg.photos.decode import DECODING_VERSION, read_header
 from img2kg.photos.formats import UnreadablePhoto, blaming, reading
+from img2kg.pipeline.selection import Selection
 from img2kg.pipeline.store import Store
 from img2kg.scene import Extraction, Metadata, Scene
 from img2kg.scenefile import FORMAT, from_row, to_row
+
+log = logging.getLogger("img2kg")
 
 # The number is that of the table's layout. Releases that differ in it use different files.
 FILE_NAME = "results-1.sqlite"
@@ -37,11 +41,21 @@ def without_position(metadata: Metadata) -> Metadata:
 
 
 class Results:
-    """One extraction's view of the cache. Thread-safe. Holds no path and no file name."""
+    """One extraction's view of the cache. Thread-safe. Holds no path and no file name.
 
-    def __init__(self, extraction: Extraction, *, lasting: bool) -> None:
+    It keeps each photo's candidate facts, so that another `selection` runs no model, and also
+    those selected, so that a rerun is quick. With no `selection`, it gives the candidates.
+    """
+
+    def __init__(
+        self, extraction: Extraction, selection: Selection | None, *, lasting: bool
+    ) -> None:
+        if lasting and not is_writable("results"):
+            log.warning("The cache %s is read-only, so results are not kept", cache_root())
+            lasting = False
         self._store = Store(cache_dir("results") / FILE_NAME if lasting else None)
         self._made_by = _key(extraction, DECODING_VERSION, FORMAT)
+        self._selection, self._selected_by = selection, _key(self._made_by, selection)
 
     def close(self) -> None:
         self._store.close()
@@ -65,13 +79,21 @@ class Results:
         return sha256
 
     def scene(self, key: str) -> Scene | None:
-        """What the models found for a job, before any threshold, and with no position."""
-        return self._get(_key(self._made_by, key))
+        """The scene of a job, with no position."""
+        if self._selection and (scene := self._get(_key(self._selected_by, key))):
+            return scene
+        candidates = self._get(_key(self._made_by, key))
+        return candidates and self._selected(key, candidates)
 
-    def keep(self, key: str, scene: Scene) -> Scene:
-        """Store a scene for good. Returns it just as `scene` will, so reruns give equal bytes."""
-        scene = replace(scene, metadata=without_position(scene.metadata), extraction=None)
-        return self._put(_key(self._made_by, key), scene)
+    def keep(self, key: str, candidates: Scene) -> Scene:
+        """Store what the models found. Returns what `scene` will, so reruns give equal bytes."""
+        candidates = replace(candidates, metadata=without_position(candidates.metadata))
+        return self._selected(key, self._put(_key(self._made_by, key), candidates))
+
+    def _selected(self, key: str, candidates: Scene) -> Scene:
+        if self._selection is None:
+            return candidates
+        return self._put(_key(self._selected_by, key), self._selection(candidates))
 
     def full_metadata(self, path: Path, sha256: str) -> Metadata:
         """Metadata with the position, which thus enters the cache only when it is asked for."""

@@ -13,7 +13,7 @@ from img2kg.scene import Scene
 from img2kg.training import baseline, recall, trials
 from img2kg.training.calibration import object_threshold
 from img2kg.training.judgements import Judge, Vocabulary
-from img2kg.training.metrics import calibration_error, interval
+from img2kg.training.metrics import calibration_error, calibration_interval, interval
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Predictor, Trials
 from img2kg.vision.analyser import Analyser
@@ -99,7 +99,7 @@ def evaluate(
         raise Img2kgError(f"{paths}: no `{split}` row has a relation that the model knows")
     if len(asserted) > 1:
         pooled, base = map(np.concatenate, zip(*asserted, strict=True))
-        scores.append(_score((ALL, "facts", ALL, "calibration error"), _error, pooled, base))
+        scores.append(_calibration_score((ALL, "facts", ALL), pooled, base))
     return scores
 
 
@@ -154,11 +154,17 @@ def _fact_scores(
         if task == TRUE_BOXES:
             yield _score((*key, "accuracy"), right, a, b)
         if column < 0:
-            yield _score((*key, "calibration error"), _error, a[a["asserted"]], b[b["asserted"]])
+            yield _calibration_score(key, a[a["asserted"]], b[b["asserted"]])
 
 
-def _error(rows: Trials) -> float:
-    return calibration_error(rows["confidence"], rows["true"])
+def _calibration_score(key: tuple[str, str, str], ours: Trials, theirs: Trials) -> Score:
+    def error(rows: Trials) -> float | None:
+        return calibration_error(rows["confidence"], rows["true"]) if len(rows) else None
+
+    low = high = None
+    if len(ours):
+        low, high = calibration_interval(ours["photo"], ours["confidence"], ours["true"])
+    return Score(*key, "calibration error", len(ours), error(ours), low, high, error(theirs))
 
 
 def _score(

@@ -1,6 +1,6 @@
 """Scores of predictions against labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from img2kg.scene import Box
 from img2kg.vision import geometry
 
 MATCH = 0.5  # the least IoU at which two boxes are the same object
+_BINS = 5
+_DRAWS = 500
 
 
 class Triple(NamedTuple):
@@ -61,21 +63,51 @@ def lowest_threshold(scores: NDArray[Any], true: NDArray[Any], precision: float)
     return 1.0
 
 
-def calibration_error(confidence: ArrayLike, truth: ArrayLike, bins: int = 5) -> float:
+def calibration_error(confidence: ArrayLike, truth: ArrayLike) -> float:
     """The mean gap between confidence and accuracy, over bins that hold equally many facts."""
-    gaps = (np.asarray(confidence) - np.asarray(truth))[np.argsort(confidence, kind="stable")]
-    return float(sum(abs(part.sum()) for part in np.array_split(gaps, bins)) / max(len(gaps), 1))
+    return float(abs(_gaps_by_bin(confidence, truth).sum(0)).sum() / max(np.size(truth), 1))
+
+
+def calibration_interval(
+    photos: ArrayLike, confidence: ArrayLike, truth: ArrayLike
+) -> tuple[float, float]:
+    """A 95% interval for the calibration error, or a wider one.
+
+    Noise can only add to a sum of absolute gaps, so the error of redrawn facts runs high, and its
+    percentiles may lie wholly above the figure. But the figure is off by no more than its bins'
+    gaps are together, and that distance can be bootstrapped.
+    """
+    gaps = _gaps_by_bin(confidence, truth)
+    measured = gaps.mean(0)
+    distances = [abs(gaps[drawn].mean(0) - measured).sum() for drawn in _redrawn(photos)]
+    error, radius = calibration_error(confidence, truth), float(np.percentile(distances, 95))
+    return max(0, error - radius), min(1, error + radius)
 
 
 def interval(
-    photos: ArrayLike, statistic: Callable[[NDArray[np.int64]], float], draws: int = 500
+    photos: ArrayLike, statistic: Callable[[NDArray[np.int64]], float]
 ) -> tuple[float, float]:
-    """A 95% bootstrap interval. Items are redrawn photo by photo, since they aren't independent.
+    """A 95% bootstrap interval, stretched if need be to hold the figure itself.
 
     `photos` gives each item's photo, and `statistic` takes the positions of the drawn items.
     """
+    figure = statistic(np.arange(np.size(photos)))
+    low, high = np.percentile([statistic(drawn) for drawn in _redrawn(photos)], [2.5, 97.5])
+    return float(min(low, figure)), float(max(high, figure))
+
+
+def _gaps_by_bin(confidence: ArrayLike, truth: ArrayLike) -> NDArray[np.float64]:
+    """[facts, bins]: each fact's confidence less its truth, in the column of its bin."""
+    gaps = np.asarray(confidence) - np.asarray(truth)
+    table = np.zeros((len(gaps), _BINS))
+    for column, rows in enumerate(np.array_split(np.argsort(confidence, kind="stable"), _BINS)):
+        table[rows, column] = gaps[rows]
+    return table
+
+
+def _redrawn(photos: ArrayLike) -> Iterator[NDArray[np.int64]]:
+    """Positions of items, drawn photo by photo, since those of one photo aren't independent."""
     distinct, photo_of = np.unique(photos, return_inverse=True)
     random, items = np.random.default_rng(0), np.arange(len(photo_of))
-    times = random.multinomial(len(distinct), [1 / len(distinct)] * len(distinct), draws)
-    low, high = np.percentile([statistic(items.repeat(t[photo_of])) for t in times], [2.5, 97.5])
-    return float(low), float(high)
+    for times in random.multinomial(len(distinct), [1 / len(distinct)] * len(distinct), _DRAWS):
+        yield items.repeat(times[photo_of])

@@ -18,7 +18,7 @@ from img2kg.training.metrics import MATCH, Triple, match
 from img2kg.vision import geometry
 from img2kg.vision.analyser import Analyser
 from img2kg.vision.backbones import CONVOLUTIONS
-from img2kg.vision.decoding import Fact
+from img2kg.vision.decoding import Fact, select
 from img2kg.vision.detection import Detections, detect
 from img2kg.vision.text import plain
 
@@ -65,7 +65,17 @@ class ModelPredictor:
         return Scored(confidence, confidence * scores.mention[ends[:, 0], ends[:, 1]].cpu())
 
     def relate(self, scene: Scene) -> Scene:
-        return self.analyser.relate([scene], [open_photo(scene.image) if scene.image else None])[0]
+        """The facts that `extract` asserts, and those that only a lower floor would add."""
+        rules, thresholds = self.analyser.rules, self.analyser.plan.thresholds
+        image = open_photo(scene.image) if scene.image else None
+        (candidates,) = self.analyser.relate([scene], [image])
+        asserted = select(candidates, rules, thresholds).relations
+        doubtful = [
+            fact
+            for fact in select(candidates, rules, thresholds, min_confidence=0).relations
+            if (fact.score or 0) < thresholds.get(fact.predicate, 0)
+        ]
+        return replace(candidates, relations=(*asserted, *doubtful))
 
     def detections(self, scene: Scene) -> Detections:
         """The detector's raw guesses for a row's photo, which are cached."""
@@ -76,7 +86,7 @@ class ModelPredictor:
             (found,) = detect(self.analyser.detector, [(image, image.size)])
             return torch.column_stack(tuple(found))
 
-        models = [model for model in made.models if model.role != "relations"]
+        models = [model for model in made.models if model.role in ("detector", "int8 ranges")]
         shape = self.analyser.detector.input_size(*image.size)
         recipe = repr((made.version, models, self.analyser.plan.precision, shape))
         table = cached(compute, torch.from_numpy(np.array(image)), recipe)

@@ -1,14 +1,54 @@
 """From scored candidates to the few facts that a photo gets, consistent with the ontology."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from img2kg.scene import Box, Relation, RelationRules
+from img2kg.scene import Box, Relation, RelationRules, Scene
 
 Fact = tuple[int, str, int]
 
 BY_BOXES = ("leftOf", "rightOf")
 FACTS_EACH = 5
+PAIRS_EACH = 4
+
+
+def select(
+    candidates: Scene,
+    rules: RelationRules,
+    thresholds: Mapping[str, float],
+    min_confidence: float | None = None,
+) -> Scene:
+    """The scene's facts, given candidates in order of how likely a person is to mention them.
+
+    What scores under its relation's threshold, or under `min_confidence` in place of that, goes
+    first, and so can neither displace a fact nor use up a budget. Of the rest, a relation that
+    others entail is taken late, as it says the least, and one that the boxes define is last.
+    """
+    scene = candidates.above(min_confidence or 0, thresholds if min_confidence is None else None)
+    pairs = leading_pairs((fact.subject, fact.object, 1) for fact in scene.relations)
+    general = set().union(*rules.parents.values()) - rules.parents.keys()
+    learned = [fact for fact in scene.relations if (fact.subject, fact.object) in pairs]
+    learned.sort(key=lambda fact: (fact.predicate in general, -(fact.score or 0)))
+    defined = left_of([thing.box for thing in scene.objects])
+    return replace(scene, relations=tuple(decode([*learned, *defined], rules)))
+
+
+def leading_pairs(offers: Iterable[tuple[int, int, float]]) -> set[tuple[int, int]]:
+    """The pairs that are among their subject's first PAIRS_EACH, at one floor or another.
+
+    Each offer is a subject, an object, and the highest floor at which the offer stands.
+    """
+    pairs = set()
+    leaders: defaultdict[int, dict[int, float]] = defaultdict(dict)
+    for subject, target, floor in offers:
+        floors = leaders[subject]
+        floors[target] = max(floor, floors.get(target, floor))
+        if len(floors) > PAIRS_EACH:
+            del floors[min(reversed(floors), key=floors.__getitem__)]
+        if target in floors:
+            pairs.add((subject, target))
+    return pairs
 
 
 def decode(candidates: Iterable[Relation], rules: RelationRules) -> list[Relation]:

@@ -24,6 +24,9 @@ class Pairs(NamedTuple):
     labels: Tensor  # [P, 2] rows of a table of text vectors
     rivalry: Tensor  # [P, RIVALRY]
 
+    def at(self, rows: slice | Tensor) -> "Pairs":
+        return Pairs(*(part[rows] for part in self))
+
 
 class PairNetwork(nn.Module):
     """Scores each relation of a pair twice: is it true, and would a person mention it?
@@ -103,9 +106,11 @@ class Head(nn.Module):
         self.pairs = PairNetwork(relations, branches)
         self.visual = VisualBranch(relations) if "pixels" in branches else None
 
-    def from_pixels(self, fc7: Tensor, fused: Tensor) -> Tensor:
+    def from_pixels(self, fc7: Tensor, pairs: Pairs, text: Tensor) -> Tensor:
+        """What the pairs' FC-7 adds to their truth logits, [P, R]."""
         if self.visual is None:
-            return fused.new_zeros(len(fused), self.relations)
+            return text.new_zeros(len(fc7), self.relations)
+        _, _, fused = self.pairs(pairs, text)
         added: Tensor = self.visual(fc7, fused)
         return added
 

@@ -12,16 +12,17 @@ from torch.nn import functional as F
 from img2kg.files import StrPath
 from img2kg.scene import Relation, RelationRules, Scene
 from img2kg.vision import geometry, modelfile
+from img2kg.vision.decoding import leading_pairs
 from img2kg.vision.deictic import DeicticMlp
 from img2kg.vision.network import TEXT_WIDTH, Head, Pairs, standardise
-from img2kg.vision.text import embed, plain
+from img2kg.vision.text import plain, vector_of
 from img2kg.vision.vgg import FC7_WIDTH, Vgg16, roi_pool
 
 DEICTIC = ("above", "below", "beside", "inFrontOf", "behind")  # the pair MLP's classes
 LOWEST = 0.2  # no fact under this confidence is kept
 LEAST_MENTION = 0.3
-PAIRS_EACH = 4
 UNNAMED = "object"  # stands in for a missing label
+_PAIRS_AT_ONCE = 4096  # each takes about 20 kB on its way through the network
 
 
 class BoxScores(NamedTuple):
@@ -30,7 +31,8 @@ class BoxScores(NamedTuple):
     boxes: Tensor  # [N, 4]
     truth: Tensor  # [N, N, R] logits, equal for two wordings of one fact
     mention: Tensor  # [N, N, R] probabilities
-    fused: Tensor  # [N, N, heads, WIDTH]
+    pairs: Pairs  # the network's inputs, with subject s and object o in row s * N + o
+    text: Tensor  # [L, 384] the vectors of their labels
 
 
 @dataclass(frozen=True)
@@ -94,25 +96,33 @@ class RelationModel(nn.Module):
     def vgg(self) -> Vgg16:
         return Vgg16.pretrained().to(self.text.device)
 
+    def words_for(self, scene: Scene) -> list[str]:
+        """What the model reads of each object's label."""
+        return [plain(self.rules.class_label(thing.label)) or UNNAMED for thing in scene.objects]
+
+    def knows(self, word: str) -> bool:
+        """Whether the model file holds this word's vector, so that no text model is needed."""
+        return word in self._rows
+
     def score_boxes(self, scene: Scene) -> BoxScores:
         """Time and memory grow with the square of the objects."""
         device, count = self.text.device, len(scene.objects)
-        names = [plain(thing.label) or UNNAMED for thing in scene.objects]
-        used = sorted(set(names))
-        labels = torch.tensor([used.index(name) for name in names])
+        words = self.words_for(scene)
+        used = sorted(set(words))
+        labels = torch.tensor([used.index(word) for word in words])
         boxes, aspect = geometry.unit_boxes(scene)
         ends = torch.cartesian_prod(torch.arange(count), torch.arange(count))
         rivalry = geometry.rivalry(boxes, labels).flatten(0, 1)
         parts = boxes[ends], torch.full((len(ends),), aspect), labels[ends], rivalry
         pairs, text = Pairs(*(part.to(device) for part in parts)), self._vectors(used)
-        *logits, fused = zip(*(head.pairs(pairs, text) for head in self.heads), strict=True)
-        truth, mention = (torch.cat(x, 1)[:, self.route].view(count, count, -1) for x in logits)
-        return BoxScores(
-            boxes.to(device),
-            self._tied(truth, truth.transpose(0, 1)),
-            mention.sigmoid(),
-            torch.stack(fused, 1).unflatten(0, (count, count)),
-        )
+        logits = text.new_empty(2, len(ends), len(self.names))
+        for start in range(0, len(ends), _PAIRS_AT_ONCE):
+            rows = slice(start, start + _PAIRS_AT_ONCE)
+            by_head = [torch.stack(head.pairs(pairs.at(rows), text)[:2]) for head in self.heads]
+            logits[:, rows] = torch.cat(by_head, 2)[..., self.route]
+        truth, mention = logits.unflatten(1, (count, count))
+        truth = self._tied(truth, truth.transpose(0, 1))
+        return BoxScores(boxes.to(device), truth, mention.sigmoid(), pairs, text)
 
     def log_odds(self, scores: BoxScores, ends: Tensor, fc7: Tensor | None) -> Tensor:
         """Calibrated log-odds [P, R] for the pairs `ends` [P, 2], with their FC-7 or without."""
@@ -121,8 +131,8 @@ class RelationModel(nn.Module):
         if fc7 is None:
             return self._calibrated(logits)
         logits = logits + self._tied(
-            self._from_pixels(fc7, scores.fused[subjects, targets]),
-            self._from_pixels(fc7[:, [1, 0, 2]], scores.fused[targets, subjects]),
+            self._from_pixels(fc7, scores, subjects, targets),
+            self._from_pixels(fc7[:, [1, 0, 2]], scores, targets, subjects),
         )
         weight = self.about["deictic"]["weight"] if self.mlp and self.deictic == "both" else 0
         if not weight and self.deictic != "mlp":
@@ -143,49 +153,27 @@ class RelationModel(nn.Module):
         converse = [DEICTIC.index(self.rules.converse(name) or name) for name in DEICTIC]
         return F.log_softmax((forward + backward[:, converse]) / 2, 1)
 
-    def shortlist(self, scores: BoxScores) -> tuple[Tensor, Tensor]:
-        """The pairs [P, 2] worth a look at the pixels, and which relations [P, R] they may have.
+    def shortlist(self, scores: BoxScores, scene: Scene) -> list[Relation]:
+        """The facts worth a look at the pixels, by falling chance that a person mentions them.
 
-        Each object keeps the few pairs that a person would most likely mention. Of two wordings
-        of a fact, only the more usual is a candidate.
+        They are of the pairs that `select` could take, with any `min_confidence` or none. Of two
+        wordings of a fact, only the more usual is listed.
         """
-        mention = scores.mention
-        allowed = mention.new_tensor([name in self.about["thresholds"] for name in self.names])
-        possible = self._calibrated(scores.truth).sigmoid() >= LOWEST
-        if self.deictic == "mlp":
-            possible[..., [self.columns[name] for name in DEICTIC]] = True
+        mention, thresholds = scores.mention, self.about["thresholds"]
+        confidence = self._calibrated(scores.truth).sigmoid()
+        if self.deictic == "mlp":  # boxes say nothing of these
+            confidence[..., [self.columns[name] for name in DEICTIC]] = 1
+        allowed = torch.tensor([name in thresholds for name in self.names], device=mention.device)
         usual = (self.converse < 0) | (mention >= mention.transpose(0, 1)[..., self.converse])
         others = ~torch.eye(len(mention), dtype=torch.bool, device=mention.device)[..., None]
-        worth = mention * allowed * (possible & usual & others & (mention >= LEAST_MENTION))
-        best, targets = worth.amax(2).topk(min(PAIRS_EACH, len(worth)))
-        subjects, ranks = best.nonzero().unbind(1)
-        ends = torch.stack([subjects, targets[subjects, ranks]], 1)
-        return ends, worth[ends[:, 0], ends[:, 1]] > 0
-
-    def candidates(self, ends: Tensor, log_odds: Tensor, wanted: Tensor) -> list[Relation]:
-        """The shortlist's facts in the order that decoding should take them.
-
-        Those over their default threshold come first, so that no other can displace one. Of
-        those, a relation that many others entail comes last, as it says the least.
-        """
-        confidence, pairs = (log_odds.sigmoid() * wanted).cpu().double(), ends.tolist()
-        facts = [
-            Relation(pairs[row][0], self.names[column], pairs[row][1], round(value, 3))
-            for row, values in enumerate(confidence.clamp(max=0.999).tolist())
-            for column, value in enumerate(values)
-            if value >= LOWEST
-        ]
-        general = set().union(*self.rules.parents.values()) - self.rules.parents.keys()
-
-        def rank(fact: Relation) -> tuple[bool, bool, float]:
-            score = fact.score or 0
-            return (
-                score < self.about["thresholds"][fact.predicate],
-                fact.predicate in general,
-                -score,
-            )
-
-        return sorted(facts, key=rank)
+        wanted = allowed & usual & others & (confidence >= LOWEST) & (mention >= LEAST_MENTION)
+        order = mention[wanted].argsort(descending=True, stable=True)
+        cells, chances = wanted.nonzero()[order].tolist(), confidence[wanted][order].tolist()
+        facts = [(s, self.names[r], o, p) for (s, o, r), p in zip(cells, chances, strict=True)]
+        detected = [1 if thing.score is None else thing.score for thing in scene.objects]
+        pairs = leading_pairs((s, o, min(p, detected[o])) for s, _, o, p in facts)
+        pairs |= leading_pairs((s, o, 1) for s, name, o, p in facts if p >= thresholds[name])
+        return [Relation(s, name, o) for s, name, o, _ in facts if (s, o) in pairs]
 
     def fact_scorer(self, scene: Scene, relation: Relation) -> FactScorer:
         """The scorer of one of a scene's learned facts."""
@@ -203,17 +191,18 @@ class RelationModel(nn.Module):
         before = 0.0 if alone else self.log_odds(scores, ends, None)[0, column].item()
         return FactScorer(before, with_maps)
 
-    def _from_pixels(self, fc7: Tensor, fused: Tensor) -> Tensor:
-        added = [head.from_pixels(fc7, fused[:, n]) for n, head in enumerate(self.heads)]
+    def _from_pixels(
+        self, fc7: Tensor, scores: BoxScores, subjects: Tensor, targets: Tensor
+    ) -> Tensor:
+        pairs = scores.pairs.at(subjects * len(scores.boxes) + targets)
+        added = [head.from_pixels(fc7, pairs, scores.text) for head in self.heads]
         return torch.cat(added, 1)[:, self.route]
 
-    def _vectors(self, labels: Sequence[str]) -> Tensor:
+    def _vectors(self, words: Sequence[str]) -> Tensor:
         return torch.stack(
             [
-                self.text[self._rows[label]]
-                if label in self._rows
-                else embed([label])[0].to(self.text)
-                for label in labels
+                self.text[self._rows[word]] if self.knows(word) else vector_of(word).to(self.text)
+                for word in words
             ]
         )
 

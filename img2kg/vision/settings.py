@@ -8,7 +8,7 @@ from pathlib import Path
 from img2kg import __version__
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
-from img2kg.scene import Extraction, Model, Scene
+from img2kg.scene import Extraction, Model
 from img2kg.vision import hub, modelfile
 from img2kg.vision.device import choose_device, choose_precision
 
@@ -46,16 +46,23 @@ class Plan:
     object_threshold: float
     thresholds: Mapping[str, float]  # of the relations that the model may assert
     precision: str
-    extraction: Extraction
+    extraction: Extraction  # with every model that a photo may need
 
     @property
     def summary(self) -> str:
         name = "none (given boxes)" if self.settings.given_boxes else self.extraction.models[0].name
         return f"Detector: {name} on {self.settings.device} ({self.precision})"
 
-    def keep(self, scene: Scene, min_confidence: float | None = None) -> Scene:
-        """Drop facts under their default thresholds, or facts and objects under a given floor."""
-        return scene.above(min_confidence or 0, self.thresholds if min_confidence is None else None)
+    def extraction_with(self, *, classifier: bool, features: bool, text: bool) -> Extraction:
+        """The extraction of one photo, less the optional models that did not run on it."""
+        ran = {
+            "object classifier": classifier,
+            "features": features,
+            "label vectors": text,
+            "int8 ranges": features or self.settings.detector == "detr",
+        }
+        models = tuple(model for model in self.extraction.models if ran.get(model.role, True))
+        return replace(self.extraction, models=models)
 
 
 def plan(settings: Settings) -> Plan:
@@ -87,6 +94,7 @@ def plan(settings: Settings) -> Plan:
         ),
         Model("features", hub.VGG16.repository, hub.VGG16.sha256),
         Model("relations", relations.name, _sha256(relations)),
+        Model("label vectors", hub.MINILM.repository, hub.MINILM.sha256),
     )
     if precision == "int8":
         models += (Model("int8 ranges", INT8_RANGES.name, _sha256(INT8_RANGES)),)

@@ -2,6 +2,9 @@
 
 import json
 import math
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -79,6 +82,12 @@ def test_the_command_explains_the_claim_that_extract_made(tmp_path):
     assert 1 / (1 + math.exp(-log_odds)) == pytest.approx(why["facts"][0]["score"], abs=0.01)
     assert len(why["heatmap"]["grid"]) == 7
     assert Image.open(tmp_path / "why.png").width > 1000
+
+
+def test_text_goes_to_a_file_as_utf_8_whatever_the_code_page(tmp_path):
+    command = [sys.executable, "-m", "img2kg", "explain", COFFEE, "--mask-size", "224"]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "∃" in subprocess.check_output(command, cwd=tmp_path, env=windows).decode()
 
 
 def test_a_fact_that_the_boxes_define_has_a_flat_map():

@@ -1,5 +1,6 @@
 """The store under the result cache, and the `cache` command. No model runs here."""
 
+import os
 import random
 import subprocess
 import sys
@@ -7,10 +8,17 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+import img2kg
 from img2kg.cache import cache_dir
 from img2kg.cli import main
+from img2kg.knowledge import graphfile, graphindex
 from img2kg.pipeline.store import Store
 
+OURS = {
+    "results": "results-1.sqlite",
+    "models": "detr-0123456789abcdef.lock",
+    "features": f"{'0' * 64}.npy",
+}
 ENTRIES = {b"key %d" % n: random.Random(n).randbytes(300) for n in range(200)}
 
 
@@ -95,8 +103,8 @@ def root(tmp_path, monkeypatch):
 
 
 def test_see_and_clear(root):
-    for part in ("results", "models", "features"):
-        (cache_dir(part) / "entry").write_bytes(bytes(1_500_000))
+    for part, entry in OURS.items():
+        (cache_dir(part) / entry).write_bytes(bytes(1_500_000))
     (root / "mine.txt").touch()
     assert CliRunner().invoke(main, ["cache"]).stdout.count("1.5 MB") == 3
     assert CliRunner().invoke(main, ["cache", "clear", "results"]).exit_code == 0
@@ -113,3 +121,25 @@ def test_clearing_spares_a_users_own_folder_of_the_same_name(root):
     assert result.exit_code == 1
     assert "did not make" in result.stderr
     assert (root / "models/thesis.pt").exists()
+
+
+def test_clearing_spares_what_a_user_put_in_our_folder(root):
+    for name in (OURS["models"], "relations.safetensors", "detr-finetuned"):
+        (cache_dir("models") / name).touch()
+    assert CliRunner().invoke(main, ["cache", "clear"]).exit_code == 0
+    left = {path.name for path in (root / "models").iterdir()}
+    assert left == {"CACHEDIR.TAG", "relations.safetensors", "detr-finetuned"}
+
+
+def test_indexing_removes_only_our_own_old_indexes(root, monkeypatch):
+    monkeypatch.setattr(graphfile, "INDEX_FROM_BYTES", 0)
+    mine = [root / "graphs" / name for name in (".git", ".obsidian", "2019", *"abcde")]
+    killed = root / "graphs" / f"{'0' * 16}-{'1' * 16}.partabc"
+    for folder in (*mine, killed):
+        (folder / "work").mkdir(parents=True)
+        os.utime(folder, (0, 0))
+    for number in range(graphindex.INDEXES_KEPT + 2):
+        (graph := root / f"{number}.nt").write_text(f"<urn:a> <urn:b> <urn:{number}> .")
+        assert img2kg.query(graph, f"SELECT * {{ ?s ?p <urn:{number}> }}").rows
+    assert all((folder / "work").exists() for folder in mine)
+    assert len(list((root / "graphs").iterdir())) == len(mine) + graphindex.INDEXES_KEPT

@@ -5,6 +5,7 @@ import threading
 import time
 from itertools import count, islice
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -158,6 +159,16 @@ def test_work_is_lazy_and_stops_with_its_reader(models):
     run.close()
     assert next(taken) < 50
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("img2kg")]
+
+
+def test_arrays_are_images_and_other_values_are_named_by_type(models, add_strips):
+    (path,), extractor = add_strips([0]), Extractor(**CPU)
+    pixels = np.asarray(Image.open(path).convert("RGB"))
+    (expected,) = extractor.extract(Image.open(path))
+    assert list(extractor.extract(pixels)) == [expected]
+    assert list(extractor.extract(np.stack([pixels, pixels]))) == [expected] * 2
+    with pytest.raises(Img2kgError, match=r"NumPy array, and this is a list$"):
+        list(extractor.extract([pixels.tolist()]))
 
 
 def test_an_extractor_loads_its_models_once(models, add_strips):

@@ -9,7 +9,14 @@ from img2kg.training import recall, trials
 from img2kg.training.baseline import Frequency
 from img2kg.training.calibration import lowest_threshold, platt
 from img2kg.training.judgements import Judge, Vocabulary
-from img2kg.training.metrics import Triple, average_precision, calibration_error, interval, match
+from img2kg.training.metrics import (
+    Triple,
+    average_precision,
+    calibration_error,
+    calibration_interval,
+    interval,
+    match,
+)
 
 A, B, FAR = Box(0, 0, 10, 10), Box(20, 0, 30, 10), Box(50, 50, 60, 60)
 NAMES = ("person", "rides", "horse")
@@ -111,3 +118,15 @@ def test_platt_undoes_overconfidence():
     rows["true"] = random.random(len(logits)) < 1 / (1 + np.exp(-logits))
     rows["confidence"] = 1 / (1 + np.exp(-(2 * logits + 1)))
     assert platt(rows) == pytest.approx((0.5, -0.5), abs=0.05)
+
+
+@pytest.mark.parametrize("overconfidence", [0, 0.1])
+def test_the_calibration_interval_holds_the_figure_and_the_truth(overconfidence):
+    random, held = np.random.default_rng(0), 0
+    for _ in range(20):
+        confidence = random.uniform(0.6, 1, 150)
+        true = random.random(150) < confidence - overconfidence
+        low, high = calibration_interval(np.arange(150) // 2, confidence, true)
+        assert low <= calibration_error(confidence, true) <= high < low + 0.3
+        held += low <= overconfidence <= high
+    assert held >= 18

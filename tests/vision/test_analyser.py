@@ -1,8 +1,10 @@
 """The shipped models on real photos, at each precision."""
 
 import os
+import random
 import subprocess
 import sys
+import textwrap
 
 import pytest
 import torch
@@ -12,7 +14,8 @@ import img2kg
 from img2kg import Box, Scene, SceneObject
 from img2kg.photos.decode import open_photo
 from img2kg.pipeline.engine import load_models
-from img2kg.vision import geometry
+from img2kg.vision import geometry, relations
+from img2kg.vision.decoding import select
 from img2kg.vision.detection import Detections, distinct
 from img2kg.vision.settings import Settings, plan
 
@@ -33,9 +36,10 @@ def coffee():
     return image, image.size
 
 
-def facts(analyser, objects, image=None):
+def facts(analyser, objects, image=None, min_confidence=None):
     (scene,) = analyser.relate([Scene(width=600, height=400, objects=objects)], [image])
-    return {fact[:3]: fact.score for fact in analyser.plan.keep(scene).relations}
+    scene = select(scene, analyser.rules, analyser.plan.thresholds, min_confidence)
+    return {fact[:3]: fact.score for fact in scene.relations}
 
 
 def assert_alike(ours, theirs):
@@ -89,18 +93,101 @@ def test_a_crowd_has_a_few_facts_each(analyser):
     assert 25 < len(facts(analyser, crowd)) <= 5 * len(crowd)
 
 
-def test_running_out_of_memory_halves_the_batch(analyser, coffee, monkeypatch):
+def test_pairs_score_alike_in_parts_and_at_once(analyser, coffee, monkeypatch):
+    things = tuple(SceneObject("cup", Box(40 * n, 9 * n, 40 * n + 50, 200)) for n in range(9))
+    at_once = facts(analyser, things, coffee[0], min_confidence=0)
+    monkeypatch.setattr(relations, "_PAIRS_AT_ONCE", 7)
+    monkeypatch.setattr("img2kg.vision.analyser._PAIRS_AT_ONCE", 3)
+    assert len(at_once) > 8
+    assert facts(analyser, things, coffee[0], min_confidence=0) == pytest.approx(at_once, abs=0.002)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of peak memory")
+def test_hundreds_of_boxes_take_little_memory():
+    script = """
+        from pathlib import Path
+        from img2kg import Box, Scene, SceneObject
+        from img2kg.pipeline.engine import load_models
+        from img2kg.vision.settings import Settings, plan
+
+        def peak_kb():
+            return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+        analyser, before = load_models(plan(Settings(device="cpu"))), peak_kb()
+        boxes = (Box(n, n % 37, n + 20, n % 37 + 40) for n in range(300))
+        analyser.relate([Scene(objects=tuple(SceneObject("bottle", b) for b in boxes))], [None])
+        print(peak_kb() - before)
+    """
+    assert int(subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)])) < 400_000
+
+
+def test_threads_may_meet_new_labels_at_once():
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        from img2kg.vision.text import vector_of
+
+        with ThreadPoolExecutor(4) as pool:
+            mug, beaker, lorry, _ = pool.map(vector_of, ["mug", "beaker", "lorry", "amphora"])
+        assert mug @ beaker > mug @ lorry
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
+
+
+def test_a_higher_floor_brings_out_what_a_weaker_fact_entailed(analyser):
+    player = SceneObject("person", Box(100, 20, 330, 400))
+    things = player, SceneObject("tennis racket", Box(280, 180, 325, 240))
+    assert list(facts(analyser, things)) == [(0, "holds", 1)]
+    assert list(facts(analyser, things, min_confidence=0.95)) == [(0, "near", 1)]
+
+
+@pytest.mark.parametrize("floor", [None, 0, 0.5, 0.8, 0.95])
+def test_the_shortlist_has_every_pair_that_a_floor_would_take(analyser, floor, monkeypatch):
+    chance, labels = random.Random(1), ["person", "chair", "cup", "dining table", "bottle"]
+    corners = [(chance.randrange(450), chance.randrange(250)) for _ in range(30)]
+    things = tuple(
+        SceneObject(chance.choice(labels), Box(x, y, x + 150, y + 150), chance.uniform(0.7, 1))
+        for x, y in corners
+    )
+    shortlisted = facts(analyser, things, min_confidence=floor)
+    monkeypatch.setattr(relations, "leading_pairs", lambda offers: {o[:2] for o in offers})
+    assert shortlisted == facts(analyser, things, min_confidence=floor)
+
+
+def test_provenance_lists_the_models_that_ran(analyser, coffee):
+    def roles(analyser, objects):
+        (scene,) = analyser.analyse([coffee], [objects])
+        return {model.role for model in scene.extraction.models} - {"relations"}
+
+    given = load_models(plan(Settings(device="cpu", given_boxes=True)))
+    vgg = {"features", "int8 ranges"}
+    assert roles(given, RIDING[:1]) == set()
+    assert roles(given, RIDING) == vgg
+    assert roles(given, (RIDING[0]._replace(label=""),)) == vgg | {"object classifier"}
+    assert roles(given, (RIDING[0], RIDING[1]._replace(label="stallion"))) == vgg | {
+        "label vectors"
+    }
+    assert roles(analyser, RIDING[:1]) == {"detector", "int8 ranges"}
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated:")]
+)
+def test_running_out_of_memory_halves_the_batch(analyser, coffee, error, monkeypatch):
     (alone,), convolutions = analyser.analyse([coffee], [RIDING]), analyser.convolutions
+    room = 2
 
     def tight(pixels):
-        if len(pixels) > 2:
-            raise torch.OutOfMemoryError
+        if len(pixels) > room:
+            raise error
         return torch.cat([convolutions(one[None]) for one in pixels])
 
     monkeypatch.setattr(analyser, "convolutions", tight)
     monkeypatch.setattr(analyser, "batch_size", 8)
     assert analyser.analyse([coffee] * 5, [RIDING] * 5) == [alone] * 5
     assert analyser.batch_size == 2
+    room = 0
+    with pytest.raises(img2kg.Img2kgError, match="no room for one photo: use --device cpu"):
+        analyser.analyse([coffee] * 2, [RIDING] * 2)
 
 
 def test_guesses_at_one_object_become_one_box():

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from img2kg.knowledge.ontology import relation_names, relation_rules
-from img2kg.scene import Box, Relation
+from img2kg.scene import Box, Relation, Scene, SceneObject
 from img2kg.vision import geometry
 from img2kg.vision.coco import CLASSES
-from img2kg.vision.decoding import FACTS_EACH, decode, left_of
+from img2kg.vision.decoding import FACTS_EACH, decode, left_of, select
 from img2kg.vision.detection import Detections, distinct
 
 RULES = relation_rules()
@@ -47,6 +47,31 @@ def test_decoded_facts_are_consistent_acyclic_and_few(offered):
 def test_later_candidates_never_change_earlier_facts(offered, cut):
     first = decode(offered[:cut], RULES)
     assert decode(offered, RULES)[: len(first)] == first
+
+
+@quick
+@given(candidates, st.randoms(use_true_random=False), st.sampled_from([None, 0.3, 0.6, 0.9]))
+def test_what_is_under_the_floor_changes_nothing(offered, chance, floor):
+    things = [SceneObject("cup", Box(9 * n, 0, 9 * n + 8, 9), chance.random()) for n in range(5)]
+    scored = tuple(fact._replace(score=chance.random()) for fact in offered)
+    thresholds = dict.fromkeys(relation_names(), 0.7)
+    scene = Scene(objects=tuple(things), relations=scored)
+    sure = scene.above(0, thresholds) if floor is None else scene.above(floor)
+    assert select(scene, RULES, thresholds, floor) == select(sure, RULES, thresholds, 0)
+
+
+def test_weak_facts_neither_displace_strong_ones_nor_use_up_the_budget():
+    row = tuple(SceneObject("person", Box(12 * n, 0, 12 * n + 10, 10)) for n in range(5))
+    guesses = [Relation(0, p, o, 0.22) for o in (2, 3, 4) for p in ("behind", "above")]
+    offered = (Relation(0, "holds", 1, 0.55), *guesses, Relation(0, "near", 1, 0.99))
+    thresholds = dict.fromkeys(relation_names(), 0.54)
+
+    def of_first(floor):
+        kept = select(Scene(objects=row, relations=offered), RULES, thresholds, floor).relations
+        return [fact[1:] for fact in kept if fact.subject == 0]
+
+    assert of_first(None) == [("holds", 1, 0.55), ("leftOf", 1, 1)]
+    assert of_first(0.8) == [("near", 1, 0.99), ("leftOf", 1, 1)]
 
 
 def test_contradictions_cycles_and_repeats_are_dropped():
