@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from img2kg.errors import Img2kgError
-from img2kg.photos.depth import eight_bit
+from img2kg.photos.depth import colour_of, guess_levels, to_image
 
 _CHANNELS = (1, 3, 4)  # grey, RGB, RGBA
 _ROUNDING = 1e-3  # how far arithmetic may leave a float outside 0 to 1
@@ -22,8 +22,8 @@ def as_image(value: NDArray[Any]) -> Image.Image:
         raise Img2kgError(
             f"cannot read an array of shape {value.shape} and dtype {value.dtype}: {problem}"
         )
-    samples = eight_bit(np.atleast_3d(np.asarray(value)))
-    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+    samples = np.atleast_3d(np.asarray(value))
+    return to_image(samples, guess_levels(colour_of(samples)))
 
 
 def _wrong_shape(shape: tuple[int, ...]) -> str | None:

@@ -6,15 +6,20 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageCms
 
+from img2kg.photos.cicp import lookup_table
+from img2kg.photos.depth import full_range, guess_levels, to_image
 
-def to_srgb(image: Image.Image, *, shrink: int = 1, bits: int = 16) -> Image.Image:
+_STATE_THEIR_RANGE = ("PPM", "JPEG2000", "HEIF")  # and Pillow scales it to 16 bits
+
+
+def to_srgb(image: Image.Image, *, shrink: int = 1) -> Image.Image:
     """The picture in mode RGB, on white where it is transparent, and `shrink` times smaller.
 
-    `bits` is how many bits of a 16-bit sample are in use. May return `image` itself.
+    May return `image` itself.
     """
-    profile = image.info.get("icc_profile")
+    profile, codes = image.info.get("icc_profile"), image.info.get("nclx_profile")
     if image.mode.startswith(("I", "F")):
-        image = _eight_bit(image, bits)
+        image = _eight_bit(image)
     elif image.has_transparency_data:
         image = _in_mode(image, "RGBA")
     elif image.mode not in ("L", "CMYK"):
@@ -27,24 +32,22 @@ def to_srgb(image: Image.Image, *, shrink: int = 1, bits: int = 16) -> Image.Ima
         image = image.reduce(shrink)
     if isinstance(profile, bytes) and (transform := _transform(profile, image.mode)):
         return transform.apply(image)
-    return _in_mode(image, "RGB")
+    image = _in_mode(image, "RGB")
+    if codes and not profile:
+        table = lookup_table(codes["color_primaries"], codes["transfer_characteristics"])
+        return image.filter(table) if table else image
+    return image
 
 
 def _in_mode(image: Image.Image, mode: str) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)  # `convert` always copies
 
 
-def _eight_bit(image: Image.Image, bits: int) -> Image.Image:
+def _eight_bit(image: Image.Image) -> Image.Image:
     """Scale deep greys down. Pillow's own conversion clips them, which leaves a white picture."""
-    samples = np.asarray(image)
-    if image.mode.startswith("I;16"):
-        return Image.fromarray((samples >> (bits - 8)).astype(np.uint8))
-    # 32-bit samples state no range, so take the first usual one that holds them. Floats that
-    # run from 0 to 1 often overshoot a little in the highlights.
-    samples = np.nan_to_num(samples, posinf=0, neginf=0)
-    peak = float(samples.max())
-    white = 1 if peak < 2 else 255 if peak < 256 else max(peak, 65535)
-    return Image.fromarray((samples * np.float32(255 / white) + 0.5).clip(0, 255).astype(np.uint8))
+    samples = np.atleast_3d(np.asarray(image))
+    stated = image.mode != "F" and image.format in _STATE_THEIR_RANGE
+    return to_image(samples, full_range(16) if stated else guess_levels(samples))
 
 
 @lru_cache(maxsize=8)

@@ -2,22 +2,24 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from PIL import Image
-from PIL.ExifTags import Base
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL.MpoImagePlugin import MpoImageFile
 
 from img2kg.files import StrPath
+from img2kg.photos import heif, jpeg, png
 from img2kg.photos.colour import to_srgb
-from img2kg.photos.formats import FORMATS, MAX_PIXELS, reading
+from img2kg.photos.formats import FORMATS, MAX_PIXELS, is_tiff, reading
 from img2kg.photos.metadata import read_metadata
+from img2kg.photos.tiff import Tiff
 from img2kg.scene import Metadata
 
 # Part of the result cache's key: raise it when a file's pixels or metadata would change.
-DECODING_VERSION = 1
+DECODING_VERSION = 2
 
 Size = tuple[int, int]
 # The least (width, height) at which a picture of a given width and height is of use.
@@ -33,6 +35,7 @@ _UPRIGHT: dict[int | None, Image.Transpose] = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS = (5, 6, 7, 8)
+_MPO_ENTRIES = 0xB002
 
 # Pictures of more pixels than this take turns, so that memory holds only one of them.
 _HUGE = 50_000_000
@@ -55,38 +58,50 @@ def open_photo(path: StrPath) -> Image.Image:
 
 def decode(stream: BinaryIO, least: SizeRule | None = None) -> Picture:
     """The first page or frame, as small as `least` allows. Call it inside `reading`."""
-    image = Image.open(stream, formats=FORMATS)
-    _check(image)
-    size, shrink = image.size, _shrink(image.size, least)
-    if shrink > 1 and image.format in ("JPEG", "MPO"):  # skips most of the decoder's work
-        image.draft(None, (size[0] // shrink, size[1] // shrink))
-        shrink //= round(size[0] / image.width)
-    with _huge_turn if size[0] * size[1] > _HUGE else nullcontext():
-        return _develop(image, size, shrink)
+    stored = _open(stream)
+    size, shrink = stored.size, _shrink(stored.size, least)
+    with _memory_for(size):
+        if isinstance(stored, Tiff):
+            metadata = stored.metadata()
+            return _develop(stored.load(), size, shrink, metadata)
+        pixels = _load(stored, stream, shrink)
+        shrink //= round(size[0] / pixels.width)
+        turned = stored.format == "HEIF" and heif.orientation(stream) is not None
+        return _develop(pixels, size, shrink, _metadata(stored, stream), turned=turned)
 
 
 def from_image(image: Image.Image, least: SizeRule | None = None) -> Picture:
     """The picture in a caller's image, at its current frame. It shares no pixels with `image`."""
-    _check(image)
-    return _develop(image, image.size, _shrink(image.size, least))
+    _check(image.size)
+    turned = image.format == "TIFF"  # by Pillow as it loads, which drops the tag
+    if not turned:
+        image.load()
+    metadata = read_metadata(image.getexif)
+    image.load()
+    return _develop(image, image.size, _shrink(image.size, least), metadata, turned=turned)
 
 
 def read_header(stream: BinaryIO) -> Metadata:
     """The metadata alone. Call it inside `reading`."""
-    image = Image.open(stream, formats=FORMATS)
-    _check(image)
-    return read_metadata(image)
+    stored = _open(stream)
+    return stored.metadata() if isinstance(stored, Tiff) else _metadata(stored, stream)
 
 
-def _check(image: Image.Image) -> None:
-    if image.width * image.height > MAX_PIXELS:
+def _open(stream: BinaryIO) -> Image.Image | Tiff:
+    stored = Tiff(stream) if is_tiff(stream) else Image.open(stream, formats=FORMATS)
+    _check(stored.size)
+    return stored
+
+
+def _check(size: Size) -> None:
+    if size[0] * size[1] > MAX_PIXELS:
         raise Image.DecompressionBombError
-    if not image.width * image.height:
+    if not size[0] * size[1]:
         raise ValueError("the picture has no pixels")
-    # Most RAW files are TIFF files whose first page is a thumbnail.
-    tags = image.tag_v2 if isinstance(image, TiffImageFile) else {}
-    if Base.DNGVersion in tags or tags.get(Base.NewSubfileType) == 1:
-        raise ValueError("camera RAW, or a TIFF whose first page is only a preview")
+
+
+def _memory_for(size: Size) -> AbstractContextManager[object]:
+    return _huge_turn if size[0] * size[1] > _HUGE else nullcontext()
 
 
 def _shrink(size: Size, least: SizeRule | None) -> int:
@@ -98,17 +113,43 @@ def _shrink(size: Size, least: SizeRule | None) -> int:
     return 1 << max(room.bit_length() - 1, 0)
 
 
-def _develop(image: Image.Image, size: Size, shrink: int) -> Picture:
-    if isinstance(image, TiffImageFile):  # Pillow turns these as it loads, and drops the tag
-        metadata, orientation = read_metadata(image), None
-        bits = 12 if image.tag_v2.get(Base.BitsPerSample) == (12,) else 16
-        image.load()
-    else:
-        image.load()
-        metadata = read_metadata(image)
-        turned = image.info.get("original_orientation")  # by the HEIF plugin
-        orientation, bits = None if turned else metadata.orientation, 16
-    upright = to_srgb(image, shrink=shrink, bits=bits)
+def _load(image: Image.Image, stream: BinaryIO, shrink: int) -> Image.Image:
+    """The pixels, which a JPEG gives up to `shrink` times smaller."""
+    if image.format in ("JPEG", "MPO"):
+        return jpeg.load(image, stream, shrink)
+    if image.format == "PNG":
+        return png.load(image, stream)
+    image.load()
+    if image.format == "AVIF":
+        image.info["nclx_profile"] = heif.colour_codes(stream)
+    return image
+
+
+def _metadata(image: Image.Image, stream: BinaryIO) -> Metadata:
+    metadata = read_metadata(image.getexif, _count_pages(image, stream))
+    if image.format == "HEIF":  # the plugin resets EXIF's code, and keeps it in `info`
+        code = heif.orientation(stream) or image.info["original_orientation"]
+        return replace(metadata, orientation=code) if code in range(1, 9) else metadata
+    return metadata
+
+
+def _count_pages(image: Image.Image, stream: BinaryIO) -> int:
+    if isinstance(image, MpoImageFile) and image.mpinfo:  # also lists previews and gain maps
+        kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[_MPO_ENTRIES]]
+        return 1 + sum(kind.startswith("Multi-Frame") for kind in kinds[1:])
+    if image.format == "GIF":  # counting walks through the file, and would unload `image`
+        with suppress(Exception):  # damage further on does not cost the first frame
+            return getattr(Image.open(stream, formats=["GIF"]), "n_frames", 1)
+        return 1
+    return getattr(image, "n_frames", 1)
+
+
+def _develop(
+    image: Image.Image, size: Size, shrink: int, metadata: Metadata, *, turned: bool = False
+) -> Picture:
+    """`turned` says that the decoder has made the picture upright."""
+    orientation = None if turned else metadata.orientation
+    upright = to_srgb(image, shrink=shrink)
     if orientation in _UPRIGHT:
         upright = upright.transpose(_UPRIGHT[orientation])
     if orientation in _SIDEWAYS:

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from enum import Enum
 from io import BufferedReader
 from pathlib import Path
+from typing import BinaryIO
 
-from pillow_heif.as_plugin import register_heif_opener  # type: ignore[import-untyped]
 from PIL import Image, UnidentifiedImageError
+from pillow_heif.as_plugin import register_heif_opener
 
 from img2kg.errors import Img2kgError
 
@@ -41,8 +42,8 @@ _SUFFIXES = {
     "ori pef raf raw rw2 rwl sr2 srf srw x3f",
     Kind.UNSUPPORTED: "bpg dcm dds djvu eps exr fpx hdp hdr jls jxl jxr pcd pct pcx pict psb psd "
     "qoi sgi svg tga wdp xcf",
-    Kind.LITTER: "3g2 3gp aae avi db dop flv ini json lrv m2ts m4v mkv mod moi mov mp4 mpeg mpg "
-    "mts pp3 thm wav webm wmv xml xmp",
+    Kind.LITTER: "3g2 3gp aae avi cof comask cop cos cot db dop flv ini json lrv m2ts m4v mkv mod "
+    "moi mov mp4 mpeg mpg mts pp3 thm wav webm wmv xml xmp",
 }
 _KIND_OF = {f".{suffix}": kind for kind, words in _SUFFIXES.items() for suffix in words.split()}
 
@@ -55,12 +56,21 @@ def kind_of(path: Path) -> Kind:
         return kind
     try:
         with reading(path) as stream:
-            Image.open(stream, formats=FORMATS)
+            if not is_tiff(stream):
+                Image.open(stream, formats=FORMATS)
     except UnreadablePhoto as error:
         # These may well be photos, so reading them should fail aloud.
         doubtful = Image.DecompressionBombError, PermissionError
         return Kind.PHOTO if isinstance(error.__cause__, doubtful) else Kind.OTHER
     return Kind.PHOTO
+
+
+def is_tiff(stream: BinaryIO) -> bool:
+    """Whether the file begins like a TIFF or a BigTIFF, of a kind that Pillow knows or not."""
+    stream.seek(0)
+    magic = stream.read(4)
+    stream.seek(0)
+    return magic in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 class UnreadablePhoto(Img2kgError):

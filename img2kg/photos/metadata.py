@@ -1,33 +1,25 @@
 """What a photo's EXIF block says. A field that is damaged or makes no sense is left out."""
 
-import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
 from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
+from img2kg.photos.dates import iso_time
 from img2kg.scene import Metadata
 
 Tags = Mapping[int, Any]
 
-FIRST_PHOTO_YEAR = 1826
-# Zero on the clocks of QuickTime, Unix, FAT and most cameras: the clock was never set.
-CLOCK_ZEROS = {datetime(year, 1, 1) for year in (1904, 1970, 1980, 2000)}
 MAX_TEXT = 100
 
-_DATE_TIME = re.compile(r"(\d{4})[:/.-](\d\d)[:/.-](\d\d)[ T](\d\d):(\d\d):(\d\d)", re.ASCII)
-_OFFSET = re.compile(r"[+-]((0\d|1[0-3]):[0-5]\d|14:00)", re.ASCII)
 
-
-def read_metadata(image: Image.Image) -> Metadata:
-    """The metadata of an opened picture, with its position. Never fails on damaged EXIF."""
-    main, exposure, gps = (_tags(image, group) for group in (None, IFD.Exif, IFD.GPSInfo))
-    # The HEIF plugin turns the picture itself, and moves the code aside.
-    orientation = image.info.get("original_orientation") or main.get(Base.Orientation, 0)
+def read_metadata(get_exif: Callable[[], Image.Exif], pages: int = 1) -> Metadata:
+    """A picture's metadata, with its position. Never fails on damaged EXIF."""
+    main, exposure, gps = (_tags(get_exif, group) for group in (None, IFD.Exif, IFD.GPSInfo))
+    orientation = main.get(Base.Orientation, 0)
     latitude, longitude = _position(gps)
     return Metadata(
         taken=_taken({**main, **exposure}),
@@ -36,13 +28,14 @@ def read_metadata(image: Image.Image) -> Metadata:
         orientation=int(orientation) if orientation in range(1, 9) else None,
         latitude=latitude,
         longitude=longitude,
+        pages=pages if pages > 1 else None,
     )
 
 
-def _tags(image: Image.Image, group: IFD | None) -> Tags:
+def _tags(get_exif: Callable[[], Image.Exif], group: IFD | None) -> Tags:
     tags = {}
     with suppress(Exception):  # Pillow reports damage with half a dozen exception types
-        exif = image.getexif()
+        exif = get_exif()
         found = exif if group is None else exif.get_ifd(group)
         for tag in list(found):
             with suppress(Exception):
@@ -51,10 +44,11 @@ def _tags(image: Image.Image, group: IFD | None) -> Tags:
 
 
 def _text(value: object) -> str | None:
-    if not isinstance(value, str):
+    if isinstance(value, str):  # Pillow reads EXIF text as Latin-1
+        value = value.encode("latin-1", "replace")
+    if not isinstance(value, bytes):
         return None
-    # Pillow reads EXIF text as Latin-1. Writers use ASCII or UTF-8, and end it at a NUL.
-    text = value.partition("\0")[0].encode("latin-1", "replace").decode(errors="replace")
+    text = value.partition(b"\0")[0].decode(errors="replace")  # writers use ASCII or UTF-8
     text = " ".join(text.split())
     readable = "\ufffd" not in text and all(unicodedata.category(c)[0] != "C" for c in text)
     return text if readable and 0 < len(text) <= MAX_TEXT else None
@@ -62,18 +56,10 @@ def _text(value: object) -> str | None:
 
 def _taken(tags: Tags) -> str | None:
     """When the shutter fired. The other two EXIF dates tell when it was scanned or edited."""
-    text = _text(tags.get(Base.DateTimeOriginal)) or ""
-    if not (match := _DATE_TIME.match(text)):
-        return None
-    try:
-        taken = datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*match.groups()))
-    except ValueError:
-        return None
-    tomorrow = datetime.now() + timedelta(days=2)  # in any time zone
-    if taken.year < FIRST_PHOTO_YEAR or taken > tomorrow or taken in CLOCK_ZEROS:
-        return None
-    offset = _text(tags.get(Base.OffsetTimeOriginal)) or text[match.end() :]
-    return taken.isoformat() + (offset if _OFFSET.fullmatch(offset) else "")
+    hours = tags.get(Base.TimeZoneOffset)  # TIFF/EP's: the first of them is the shutter's
+    hours = hours[0] if isinstance(hours, tuple) and hours else hours
+    offsets = _text(tags.get(Base.OffsetTimeOriginal)), f"{hours:+}" if type(hours) is int else None
+    return iso_time(_text(tags.get(Base.DateTimeOriginal)) or "", *filter(None, offsets))
 
 
 def _position(gps: Tags) -> tuple[float, float] | tuple[None, None]:

@@ -7,6 +7,7 @@ from img2kg.photos.arrays import as_image
 STORED = {
     "uint8": lambda a: a,
     "uint16": lambda a: a.astype("u2") * 257,
+    "12 bits in 16": lambda a: np.round(a * (4095 / 255)).astype("u2"),
     "big-endian": lambda a: (a.astype("u2") * 257).astype(">u2"),
     "float16": lambda a: (a / 255).astype("f2"),
     "float32": lambda a: (a / 255).astype("f4"),

@@ -2,62 +2,28 @@
 
 import io
 import os
-import struct
 import subprocess
 import sys
-import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from photos.pictures import STORED, difference, png, saved, turned
 from PIL import Image, ImageCms
-from PIL.ExifTags import Base
 
 from img2kg.errors import Img2kgError
-from img2kg.photos.decode import decode, from_image, open_photo
+from img2kg.photos.decode import decode, from_image, open_photo, read_header
 from img2kg.photos.formats import MAX_BYTES, UnreadablePhoto, blaming
 from img2kg.vision.settings import input_size
 
 # examples/photos/coffee.jpg at 150x100, stored on its side by pillow-heif, as an iPhone would.
 HEIC = Path(__file__).parent / "data/coffee-sideways.heic"
 
-# How a camera stores an upright picture, for each EXIF orientation.
-STORED = {
-    1: lambda a: a,
-    2: lambda a: a[:, ::-1],
-    3: lambda a: a[::-1, ::-1],
-    4: lambda a: a[::-1],
-    5: lambda a: a.swapaxes(0, 1),
-    6: lambda a: np.rot90(a),
-    7: lambda a: a[::-1, ::-1].swapaxes(0, 1),
-    8: lambda a: np.rot90(a, -1),
-}
-
-
-def saved(image, format, **options):
-    stream = io.BytesIO()
-    image.save(stream, format, **options)
-    stream.seek(0)
-    return stream
-
-
-def turned(image, orientation, format, **options):
-    exif = Image.Exif()
-    exif[Base.Orientation] = orientation
-    stored = Image.fromarray(STORED[orientation](np.asarray(image)).copy())
-    return saved(stored, format, exif=exif, **options)
-
-
-def difference(first, second):
-    """Mean absolute difference, in levels of 255."""
-    assert (first.mode, first.size) == ("RGB", second.size)
-    return np.abs(np.asarray(first, float) - np.asarray(second.convert("RGB"), float)).mean()
-
 
 @pytest.mark.parametrize("orientation", STORED)
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF"])
 def test_orientations(clean, format, orientation):
     picture = decode(
         turned(clean, orientation, format, **{} if format == "TIFF" else {"quality": 90})
@@ -121,20 +87,6 @@ def test_deep_greys_keep_their_tones(clean, format, dtype, white):
     assert difference(decode(saved(deep, format)).image, grey) == 0
 
 
-def png(width, height, bits, colour_type, rows):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, bits, colour_type, 0, 0, 0)
-    data = b"IDAT" + zlib.compress(b"".join(b"\0" + row for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(data) + chunk(b"IEND")
-
-
-def test_16_bit_colour(clean):
-    rows = [(row.astype(int) * 257).astype(">u2").tobytes() for row in np.asarray(clean)]
-    assert difference(decode(io.BytesIO(png(*clean.size, 16, 2, rows))).image, clean) == 0
-
-
 @pytest.mark.parametrize("format", ["PNG", "GIF", "WEBP", "TIFF"])
 def test_what_transparency_hides_stays_hidden(format):
     image = Image.new("RGBA", (16, 16), (255, 0, 0, 0))
@@ -153,11 +105,34 @@ def test_colour_profile_is_applied(clean):
     assert difference(decode(saved(clean, "PNG", icc_profile=profile[:150])).image, clean) == 0
 
 
-@pytest.mark.parametrize("format", ["GIF", "TIFF", "MPO", "PNG", "WEBP"])
-def test_only_the_first_frame_is_read(clean, format):
-    stream = saved(clean, format, save_all=True, append_images=[clean.rotate(180)])
-    assert Image.open(stream).n_frames == 2
-    assert difference(decode(stream).image, clean) < 6
+@pytest.mark.parametrize("format", ["GIF", "TIFF", "PNG", "WEBP", "AVIF", "HEIF"])
+def test_the_first_frame_is_read_and_all_are_counted(clean, format):
+    more = [clean.rotate(180), clean.rotate(90)]
+    stream = saved(clean, format, save_all=True, append_images=more, quality=90)
+    picture = decode(stream)
+    assert difference(picture.image, clean) < 6
+    assert picture.metadata.pages == read_header(stream).pages == 3
+    assert decode(saved(clean, format)).metadata.pages is None
+
+
+@pytest.mark.parametrize(
+    ("mp_type", "pages"),
+    [(0, None), (0x010001, None), (0x020002, 2)],
+    ids=["gain map", "preview", "stereo"],
+)
+def test_only_further_views_of_an_mpo_are_pages(clean, mp_type, pages):
+    data = bytearray(saved(clean, "MPO", save_all=True, append_images=[clean]).getvalue())
+    second_entry = data.index((0x030000).to_bytes(4, "little"), data.index(b"MPF\0") + 50) + 16
+    data[second_entry : second_entry + 4] = mp_type.to_bytes(4, "little")
+    picture = decode(io.BytesIO(data))
+    assert picture.metadata.pages == pages
+    assert difference(picture.image, clean) < 6
+
+
+def test_a_gif_that_is_cut_after_its_first_frame_is_read(clean):
+    whole = saved(clean, "GIF", save_all=True, append_images=[clean.rotate(180)]).getvalue()
+    cut = whole[: len(saved(clean, "GIF").getvalue()) + 20]
+    assert difference(decode(io.BytesIO(cut)).image, clean) < 6
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -200,7 +175,8 @@ def test_reduced_decoding_matches_across_formats_and_orientations(clean):
 
 
 def test_a_callers_image_is_turned_and_copied(clean):
-    assert difference(from_image(Image.open(turned(clean, 8, "PNG"))).image, clean) == 0
+    for format, lost in ("PNG", 0), ("TIFF", 0), ("HEIF", 6):
+        assert difference(from_image(Image.open(turned(clean, 8, format))).image, clean) <= lost
     image = clean.copy()
     picture = from_image(image)
     image.paste("black", (0, 0, *image.size))

@@ -46,7 +46,7 @@ FULL = block(
 )
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
 def test_every_field(format):
     expected = Metadata("2019-07-14T09:05:33+10:00", "Canon", "EOS 5D", 3, -33.86, 151.2)
     assert read(FULL, format) == expected
@@ -75,7 +75,61 @@ def test_the_time_of_an_edit_or_a_scan_is_not_the_time_taken():
     assert read(block({Base.DateTime: when}, {Base.DateTimeDigitized: when})).taken is None
 
 
-@pytest.mark.parametrize("offset", ["   :  ", "+25:00", "+14:30", "CEST"])
+@pytest.mark.parametrize(
+    ("text", "taken"),
+    [
+        ("2019-07-14T21:05:03", "21:05:03"),
+        ("2019/07/14 21.05.03", "21:05:03"),
+        ("2019:07:14:21:05:03", "21:05:03"),
+        ("2019: 7:14  9: 5: 3", "09:05:03"),
+        ("2019:7:14 9:05", "09:05:00"),
+        ("20190714T210503Z", "21:05:03+00:00"),
+        ("Sun Jul 14 21:05:03 2019", "21:05:03"),
+        ("2019:07:14 21:05:03.120-07:00", "21:05:03-07:00"),
+        ("2019:07:14 21:05:03:794", "21:05:03"),
+        ("2019:07:14 24:05:03", "00:05:03"),
+        ("2019:07:14 09:05:03 PM +02:00", "21:05:03+02:00"),
+        ("2019:07:14 12:05:03 a.m.", "00:05:03"),
+        ("2019:07:14 21:05:03 pm", "21:05:03"),
+        ("2019:07:14 09:05:03下午".encode(), "21:05:03"),
+    ],
+)
+def test_spellings_of_a_time(text, taken):
+    assert read(block(exposure={Base.DateTimeOriginal: text})).taken == f"2019-07-14T{taken}"
+
+
+@pytest.mark.parametrize(
+    ("text", "offset"),
+    [
+        ("+0000", "+00:00"),
+        ("-0330", "-03:30"),
+        ("+530", "+05:30"),
+        ("-5:00", "-05:00"),
+        ("+02", "+02:00"),
+        ("+ 2:00", "+02:00"),
+        ("+02:00:00", "+02:00"),
+        ("GMT+8", "+08:00"),
+        ("Z", "+00:00"),
+        ("UTC", "+00:00"),
+    ],
+)
+def test_spellings_of_an_offset_in_its_own_tag_or_after_the_time(text, offset):
+    when = "2019:07:14 09:05:33"
+    for tags in (
+        {Base.DateTimeOriginal: when, Base.OffsetTimeOriginal: text},
+        {Base.DateTimeOriginal: when + text},
+        {Base.DateTimeOriginal: f"{when} {text}", Base.OffsetTimeOriginal: "   :  "},
+    ):
+        assert read(block(exposure=tags)).taken == f"2019-07-14T09:05:33{offset}"
+
+
+@pytest.mark.parametrize(("hours", "offset"), [(-5, "-05:00"), ((2, 1), "+02:00"), (0, "+00:00")])
+def test_the_older_offset_tag(hours, offset):
+    tags = {Base.DateTimeOriginal: "2019:07:14 09:05:33", Base.TimeZoneOffset: hours}
+    assert read(block(exposure=tags)).taken == f"2019-07-14T09:05:33{offset}"
+
+
+@pytest.mark.parametrize("offset", ["02:00", "+02:75", "   :  ", "+25:00", "+14:30", "CEST"])
 def test_a_nonsense_offset_leaves_local_time(offset):
     tags = {Base.DateTimeOriginal: "2019:07:14 09:05:33", Base.OffsetTimeOriginal: offset}
     assert read(block(exposure=tags)).taken == "2019-07-14T09:05:33"
