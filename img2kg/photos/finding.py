@@ -9,14 +9,8 @@ from typing import NamedTuple
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.photos.formats import Kind, UnreadablePhoto, explain, kind_of
-
-# Thumbnails, deleted files and bookkeeping of Synology, QNAP, Windows, macOS and Linux.
-LITTER_FOLDERS = frozenset(
-    {
-        *("@eadir", "#recycle", "#snapshot", "@recycle", "@__thumb", "@recently-snapshot"),
-        *("$recycle.bin", "system volume information", "__macosx", "lost+found"),
-    }
-)
+from img2kg.photos.litter import is_litter
+from img2kg.photos.mistaken import advice
 
 
 class Found(NamedTuple):
@@ -29,11 +23,14 @@ class Found(NamedTuple):
 def find_photos(inputs: Iterable[StrPath]) -> Iterator[Found | UnreadablePhoto]:
     """Each photo once: inputs in the order given, folders depth first and sorted by name.
 
-    What looks like a picture but cannot be one to us, or a folder that cannot be listed, comes
-    as an UnreadablePhoto. Memory holds the listings on the way down, and a key for each folder.
+    What looks like a picture but cannot be one to us, a folder that cannot be listed, or a link
+    that leads nowhere, comes as an UnreadablePhoto with its name. Memory holds the listings on the
+    way down, and a key for each folder.
     """
     paths = [_absolute(path) for path in inputs]
-    folders = {path: path if os.path.isdir(path) else path.parent for path in paths}  # noqa: PTH112
+    folders = {path: path if _is_folder(path) else path.parent for path in paths}
+    if paths and all(path != folder and advice(path) for path, folder in folders.items()):
+        raise Img2kgError(f"{paths[0]}: {advice(paths[0])}")
     prefixes = name_prefixes(list(dict.fromkeys(folders.values())))
     walk = _Walk([path for path, folder in folders.items() if path == folder])
     found = chain.from_iterable(
@@ -59,6 +56,23 @@ def _absolute(given: StrPath) -> Path:
     return Path(*path.parts[:last]).resolve().joinpath(*path.parts[last:])
 
 
+def _is_folder(path: Path) -> bool:
+    """Also true of a broken link that may stand for one, so that no name depends on a mount."""
+    if _broken_link(path):
+        return kind_of(path) is Kind.OTHER
+    return os.path.isdir(path)  # noqa: PTH112, as Path.is_dir raises without permission
+
+
+def _broken_link(path: Path) -> str | None:
+    """Why it leads nowhere, if it is a link that does."""
+    try:
+        path.stat()
+    except OSError as error:
+        if os.path.islink(path):  # noqa: PTH114, as for isdir
+            return f"cannot follow this link to {str(path.readlink())!r}: {explain(error)}"
+    return None
+
+
 def name_prefixes(folders: Sequence[Path]) -> dict[Path, str]:
     """How the names of each folder's files begin: its path below the folder common to all."""
     paths = [folder.parts for folder in folders]
@@ -80,22 +94,30 @@ class _Walk:
     """Remembers where it has been, so that links and overlapping inputs add no photo twice."""
 
     def __init__(self, roots: Sequence[Path]) -> None:
-        self._roots = {root.resolve() for root in roots}
+        self._roots = {Path(os.path.realpath(root)) for root in roots}
         self._listed: set[str] = set()
         self._given: set[Path] = set()
 
     def given(self, path: Path, name: str) -> Iterator[Found | UnreadablePhoto]:
         """A file that the user named. A shell's `*` names sidecars too, so those stay quiet."""
-        kind = kind_of(path)
-        met_in_folder = kind is not Kind.OTHER and not path.name.startswith(".")
-        if met_in_folder and self._listed and os.path.realpath(path.parent) in self._listed:
-            return
+        kind, broken = kind_of(path), _broken_link(path)
+        met_in_folder = broken or (kind is not Kind.OTHER and not path.name.startswith("."))
+        listed = self._listed and os.path.realpath(path.parent) in self._listed
         self._given.add(path)
-        yield from _judge(path, name, Kind.PHOTO if kind is Kind.OTHER else kind)
+        if not broken and (hint := advice(path)):
+            yield UnreadablePhoto(path, hint, name)
+        elif met_in_folder and listed:
+            return
+        elif broken:
+            yield UnreadablePhoto(path, broken, name)
+        else:
+            yield from _judge(path, name, Kind.PHOTO if kind is Kind.OTHER else kind)
 
     def below(self, root: Path, prefix: str) -> Iterator[Found | UnreadablePhoto]:
-        # A stack, as folders can nest deeper than Python recurses.
-        stack = [] if root.name.lower() in LITTER_FOLDERS else [self._list(root, prefix)]
+        if _broken_link(root):
+            yield from self.given(root, prefix.removesuffix("/"))
+            return
+        stack = [self._list(root, prefix)]  # as folders can nest deeper than Python recurses
         while stack:
             match next(stack[-1], None):
                 case None:
@@ -109,23 +131,27 @@ class _Walk:
         self, folder: Path, prefix: str
     ) -> Iterator[Found | UnreadablePhoto | tuple[Path, str]]:
         real = os.path.realpath(folder)
-        if real in self._listed:
+        if real in self._listed or is_litter(folder):
             return
         self._listed.add(real)
         try:
             names = sorted(os.listdir(folder))  # noqa: PTH208, names take less memory than paths
         except OSError as error:
-            yield UnreadablePhoto(folder, f"cannot list this folder: {explain(error)}")
+            reason = f"cannot list this folder: {explain(error)}"
+            yield UnreadablePhoto(folder, reason, prefix.removesuffix("/"))
             return
         for name in names:
-            if name.startswith(".") or name.lower() in LITTER_FOLDERS:
-                continue
             path = folder / name
-            if os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises without permission
-                if not path.is_symlink() or self._leads_elsewhere(path):
-                    yield path, f"{prefix}{name}/"
-            elif path not in self._given:
+            if path in self._given:
+                continue
+            if broken := _broken_link(path):
+                yield UnreadablePhoto(path, broken, prefix + name)
+            elif name.startswith("."):
+                continue
+            elif not os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises without permission
                 yield from _judge(path, prefix + name, kind_of(path))
+            elif not path.is_symlink() or self._leads_elsewhere(path):
+                yield path, f"{prefix}{name}/"
 
     def _leads_elsewhere(self, link: Path) -> bool:
         """False for a link into the inputs, whose photos have a name already, or back up."""
@@ -139,4 +165,4 @@ def _judge(path: Path, name: str, kind: Kind) -> Iterator[Found | UnreadablePhot
     if kind is Kind.PHOTO:
         yield Found(path, name)
     elif kind in (Kind.RAW, Kind.UNSUPPORTED):
-        yield UnreadablePhoto(path, kind.value)
+        yield UnreadablePhoto(path, kind.value, name)

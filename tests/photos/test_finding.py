@@ -1,12 +1,17 @@
+import json
 import os
+import re
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from img2kg.errors import Img2kgError
+from img2kg.knowledge.rdffile import SYNTAXES
 from img2kg.photos.finding import Found, find_photos
 
 
@@ -22,9 +27,9 @@ def make(*names):
 
 
 def names(*inputs):
-    """The names of photos, and for problems their file and reason."""
+    """The names of photos, and for problems their name and reason."""
     return [
-        item.name if isinstance(item, Found) else (item.path.name, item.reason)
+        item.name if isinstance(item, Found) else (item.name, item.reason)
         for item in find_photos(inputs)
     ]
 
@@ -65,15 +70,16 @@ def test_other_files_are_judged_by_content(clean):
     make("p/notes.txt")
     clean.save("p/recovered.chk", "JPEG")
     clean.save("p/scan", "PNG")
-    assert names("p") == ["recovered.chk", "scan"]
+    tifffile.imwrite("p/stack", np.zeros((8, 8, 3)), photometric="rgb")
+    assert names("p") == ["recovered.chk", "scan", "stack"]
     assert names("p/notes.txt") == ["notes.txt"]  # asked for by name, so it will fail aloud
 
 
 def test_pictures_that_we_cannot_read_are_named():
-    make("p/a.CR2", "p/b.jxl")
+    make("p/a.CR2", "p/q/b.jxl")
     assert names("p") == [
         ("a.CR2", "camera RAW, which img2kg does not read"),
-        ("b.jxl", "a picture format that img2kg does not read"),
+        ("q/b.jxl", "a picture format that img2kg does not read"),
     ]
 
 
@@ -86,9 +92,99 @@ def test_links_are_followed_but_never_round_or_up():
         "p/more": "../disk",
         "disk/back": "../p",
     }
-    for link, target in (links | {"p/self": "self", "p/z/c.jpg": "a.jpg"}).items():
+    for link, target in (links | {"p/z/c.jpg": "a.jpg"}).items():
         Path(link).symlink_to(target)
     assert names("p") == ["more/b.jpg", "z/a.jpg", "z/c.jpg"]
+
+
+@pytest.mark.parametrize("name", ["drive", "a.jpg", "a.cr2", "clip.mov", "2019.old", ".hidden"])
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [("gone", "No such file or directory"), (None, "Too many levels of symbolic links")],
+)
+def test_a_link_that_leads_nowhere_is_named_once(name, target, cause):
+    make("p/q/z.jpg")
+    Path("p/q", name).symlink_to(target or name)
+    expected = [(f"q/{name}", f"cannot follow this link to '{target or name}': {cause}"), "q/z.jpg"]
+    assert names("p") == names("p", f"p/q/{name}") == names(f"p/q/{name}", "p") == expected
+
+
+def test_an_unmounted_input_changes_no_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home/ann"))
+    make("home/ann/pics/a.jpg", "drive/b.jpg", "media/x")
+    Path("media/card").symlink_to("../drive")
+    assert names("home/ann/pics", "media/card") == ["pics/a.jpg", "card/b.jpg"]
+    Path("drive").rename("away")
+    photo, (name, _) = names("home/ann/pics", "media/card")
+    assert (photo, name, names("media/card")[0][0]) == ("pics/a.jpg", "card", "")
+
+
+LIBRARIES = {
+    "Photos Library.photoslibrary": (
+        "Masters/2015/a.jpg originals/0/a.heic scopes/syndication/originals/1/a.jpg",
+        "resources/derivatives/masters/0/a.jpeg resources/renders/0/a.jpeg private/x/a.jpg "
+        "scopes/syndication/resources/derivatives/1/a.jpeg Thumbnails/2015/a.jpg",
+    ),
+    "Old.photolibrary": ("Masters/Previews/a.jpg", "Previews/a.jpg Thumbnails/a.jpg"),
+    "Old.migratedphotolibrary": ("Masters/a.jpg", "Previews/a.jpg"),
+    "iPhoto Library": ("Originals/Data/a.jpg mine/a.jpg", "Data.noindex/a.jpg Modified/a.jpg"),
+    "Work.aplibrary": ("Masters/a.jpg", "Previews/a.jpg Thumbnails/a.jpg"),
+    "Lightroom Library.lrlibrary": ("0a1c/originals/2020/a.jpg", "0a1c/previews/a.jpg"),
+    "Catalog Smart Previews.lrdata": ("", "0/0A1C/a.dng"),
+    "Mobile Downloads.lrdata": ("0a1c/a.jpg", "downloaded-smart-previews/a.dng"),
+    "Wedding.cocatalog": ("Originals/2020/a.jpg", "Cache/Previews/a.jpg Adjustments/a.png"),
+    "session": ("CaptureOne/a.jpg", "CaptureOne/Cache/a.jpg CaptureOne/Settings120/a.png"),
+    "immich": ("upload/a.jpg", "thumbs/.immich thumbs/0/a.webp upload/.immich"),
+    "mine": ("Cache/a.jpg Previews/a.jpg resources/derivatives/a.jpg thumbs/a.jpg", ""),
+}
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_photo_managers_library_gives_only_its_originals(library):
+    originals, derived = map(str.split, LIBRARIES[library])
+    make("p/z.jpg", *(f"p/{library}/{name}" for name in originals + derived))
+    assert names("p") == [f"{library}/{name}" for name in originals] + ["z.jpg"]
+    if originals:
+        Path("link").symlink_to(f"p/{library}")
+        assert names(f"p/{library}") == names("link") == originals
+
+
+def test_a_folder_deep_in_a_library_is_read_when_it_is_named():
+    make("a.photoslibrary/resources/derivatives/0/a.jpeg")
+    assert names("a.photoslibrary/resources/derivatives") == ["0/a.jpeg"]
+
+
+COCO = {"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": []}
+BOXES_FIRST = {"annotations": [{"image_id": 1, "bbox": [0, 0, 1, 1]}] * 50_000, **COCO}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [
+        ("scenes.jsonl", b'{"image": "a.jpg", "objects": []}', "a scene file.*--boxes"),
+        ("boxes.json", json.dumps(COCO, indent=2).encode(), "a COCO file.*--boxes"),
+        ("boxes.JSON", json.dumps(COCO).encode("utf-16"), "a COCO file.*--boxes"),
+        ("large.json", json.dumps(BOXES_FIRST).encode(), "a COCO file.*--boxes"),
+        *((f"graph{suffix}", b"", "an RDF file.*query") for suffix in SYNTAXES),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_boxes_and_graphs_given_as_photos_get_advice(name, content, advice):
+    make("p/a.jpg")
+    Path("p", name).write_bytes(content)
+    with pytest.raises(Img2kgError, match=f"{name}: {advice}"):
+        names(f"p/{name}")
+    photo, (skipped, reason) = names("p", f"p/{name}")
+    assert (photo, skipped) == ("a.jpg", name)
+    assert re.match(advice, reason)
+    assert names("p") == ["a.jpg"]
+
+
+def test_json_sidecars_get_no_advice():
+    make("p/a.jpg")
+    Path("p/a.jpg.json").write_text('{"title": "a.jpg", "imageViews": "3", "people": []}')
+    Path("p/album.json").write_text('{"images": ["a.jpg"], "annotations": ["nice"]}')
+    assert names(*Path("p").glob("*")) == ["a.jpg"]
 
 
 def test_special_files_do_not_hang():
@@ -109,6 +205,7 @@ def test_a_folder_that_cannot_be_listed_is_named(monkeypatch):
 
     monkeypatch.setattr(os, "listdir", refusing)
     assert names("p") == ["a.jpg", ("locked", "cannot list this folder: Permission denied")]
+    assert names("p/locked") == [("", "cannot list this folder: Permission denied")]
 
 
 def test_nothing_to_find_is_an_error():
