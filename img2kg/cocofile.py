@@ -1,50 +1,48 @@
-"""Users' own boxes: COCO JSON as scenes, and the photos that a file of boxes refers to."""
+"""Users' own boxes: COCO JSON or a scene file, as scenes whose photos have been looked for."""
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
+from img2kg.cocoshapes import Annotation, Id, lighten
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
-from img2kg.scene import Box, Scene, SceneObject
-from img2kg.scenefile import Coordinate, FileName, Label, Score, numbered_scenes, tidy
+from img2kg.locating import locator, usual_folders
+from img2kg.scene import Scene, SceneObject
+from img2kg.scenefile import BadBox, FileName, Label, numbered_scenes, tidy
+from img2kg.tally import Tally, say_kinds
 
 MAX_BYTES = 1_000_000_000  # COCO's own largest file is half of this
 
-_Id = int | str
-_Side = Annotated[int, Meta(ge=0, le=10**9)]  # some tools write 0 for a size that they don't know
+# Label Studio's link to a local file, or any other URL. The group is the file's path.
+_URL = re.compile(r"(?:.*/data/local-files/?\?d=|\w\w+://[^/]*)([^?#]*).*")
 
 
 class _Image(Struct):
-    id: _Id
-    file_name: FileName
-    width: _Side | None = None
-    height: _Side | None = None
-
-
-class _Annotation(Struct):
-    image_id: _Id
-    bbox: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
-    category_id: _Id | None = None
-    iscrowd: bool | int | None = None
-    score: Score | None = None
+    id: Id | None = None
+    file_name: FileName | None = None
+    width: float | None = None
+    height: float | None = None
 
 
 class _Category(Struct):
-    id: _Id
-    name: Label
+    id: Id | None = None
+    name: Label | int | None = None
 
 
 class _Coco(Struct):
     images: list[_Image]
-    annotations: list[_Annotation]
-    categories: list[_Category] = []
+    annotations: list[Any] | None = None  # each is checked by itself
+    categories: list[_Category] | None = None
 
 
 Entry = TypeVar("Entry", _Image, _Category)
@@ -60,8 +58,9 @@ class Row(NamedTuple):
 def read_boxes(path: StrPath, photos: StrPath | None = None) -> Iterator[Scene]:
     """The scenes of COCO JSON (*.json) or of a scene file (any other name).
 
-    Photos are looked for under `photos`, or else near the file; one may still be missing. COCO's
-    crowd boxes are left out. The whole file is in memory. Raises Img2kgError at a bad row.
+    Photos are looked for under `photos`, or else near the file; one may still be missing. A bad
+    box or a crowd is left out, with a warning from the logger "img2kg". The whole file is in
+    memory. Raises Img2kgError at any other fault.
     """
     return (row.scene for row in read_rows(path, [] if photos is None else [photos]))
 
@@ -69,46 +68,86 @@ def read_boxes(path: StrPath, photos: StrPath | None = None) -> Iterator[Scene]:
 def read_rows(path: StrPath, photos: Sequence[StrPath] = ()) -> list[Row]:
     """As `read_boxes`, with each scene's place, and any number of files and folders to look in."""
     path, folder = Path(path), Path(path).resolve().parent
+    bad: list[BadBox] = []
     if path.suffix.lower() == ".json":
-        rows, folders = _coco_rows(path), _usual_folders(folder, path.stem)
+        rows, folders = _coco_rows(path, bad), usual_folders(folder, path.stem)
     else:
-        lines = numbered_scenes(path, Path())
+        lines = numbered_scenes(path, Path(), bad)
         rows, folders = [Row(f"{path}, line {n}", scene) for n, scene in lines], [folder]
+    _say_bad_boxes(path, bad, good=sum(len(scene.objects) for _, scene in rows))
     given = [Path(os.path.abspath(place)) for place in photos]  # noqa: PTH100, links stay links
-    locate = _locator([scene.image for _, scene in rows if scene.image], folders, given, path.stem)
+    locate = locator([scene.image for _, scene in rows if scene.image], folders, given, path.stem)
     return [Row(where, replace(s, image=s.image and locate(s.image))) for where, s in rows]
 
 
-def _coco_rows(path: Path) -> list[Row]:
-    coco = _decode(path)
-    images = _by_id(coco.images, f"{path}, images")
-    categories = _by_id(coco.categories, f"{path}, categories")
-    objects: dict[str, list[SceneObject]] = {key: [] for key in images}
-    for number, note in enumerate(coco.annotations):
-        where, (x, y, width, height) = f"{path}, annotations[{number}]", note.bbox
-        if str(note.image_id) not in images:
-            raise Img2kgError(f"{where}: no image has the id {note.image_id!r}")
-        if note.category_id is not None and str(note.category_id) not in categories:
-            raise Img2kgError(f"{where}: no category has the id {note.category_id!r}")
-        if width < 0 or height < 0:
-            raise Img2kgError(f"{where}: {list(note.bbox)} is not [x, y, width, height]")
-        if not note.iscrowd:
-            label = "" if note.category_id is None else categories[str(note.category_id)].name
-            box = Box(*(round(value, 6) for value in (x, y, x + width, y + height)))
-            objects[str(note.image_id)].append(SceneObject(tidy(label), box, note.score))
-    return [
-        Row(
-            f"{path}, images[{number}]",
-            Scene(
-                image=Path(image.file_name.replace("\\", "/")) if image.file_name else None,
-                width=image.width or None,
-                height=image.height or None,
-                objects=tuple(objects[key]),
-                id=key,
-            ),
+def _say_bad_boxes(path: Path, bad: Sequence[BadBox], good: int) -> None:
+    """Name them, unless they show that the whole file is of another kind than we take it for."""
+    backwards = [box for box in bad if box.backwards]
+    if len(backwards) > max(good, 1):
+        raise Img2kgError(
+            f"{backwards[0].where}: {backwards[0].why}, like most boxes of the file. "
+            "A scene file gives two corners, not a corner and a size"
         )
-        for number, (key, image) in enumerate(images.items())
+    if len(bad) > 1 and not good:
+        raise Img2kgError(
+            f"{bad[0].where}: {bad[0].why}. None of the file's {len(bad):,} boxes can be used"
+        )
+    with Tally(f"boxes of {path}") as tally:
+        for box in bad:
+            tally.add(box.where, box.why)
+
+
+def _coco_rows(path: Path, bad: list[BadBox]) -> list[Row]:
+    coco = _decode(path)
+    categories = _by_id(coco.categories or (), f"{path}, categories")
+    objects: dict[str, list[SceneObject]] = {
+        key: [] for key in _by_id(coco.images, f"{path}, images")
+    }
+    crowds: Counter[str] = Counter()
+    for number, entry in enumerate(coco.annotations or ()):
+        try:
+            note = Annotation.of(entry)
+            if str(note.image_id) not in objects:
+                raise ValueError(f"no image has the id {note.image_id!r}")
+            label = _label(note.category_id, categories)
+            if note.is_crowd:
+                crowds[label] += 1
+            else:
+                objects[str(note.image_id)].append(SceneObject(label, note.box(), note.score))
+        except ValueError as error:
+            bad.append(BadBox(f"{path}, annotations[{number}]", str(error)[:300]))
+    say_kinds(path, crowds, "boxes left out as crowds, since they have `iscrowd`")
+    return [
+        Row(f"{path}, images[{number}]", _scene(image, objects))
+        for number, image in enumerate(coco.images)
     ]
+
+
+def _label(category_id: Id | None, categories: Mapping[str, _Category]) -> str:
+    if category_id is None:
+        return ""
+    if str(category_id) not in categories:
+        raise ValueError(f"no category has the id {category_id!r}")
+    name = categories[str(category_id)].name
+    return "" if name is None else tidy(str(name))
+
+
+def _scene(image: _Image, objects: Mapping[str, Sequence[SceneObject]]) -> Scene:
+    def side(stated: float | None) -> int | None:
+        """Tools write null, 0, -1 or NaN for a size that they don't know."""
+        return round(stated) if stated and 1 <= stated <= 10**9 else None
+
+    name = (image.file_name or "").replace("\\", "/")
+    if url := _URL.fullmatch(name):
+        name = unquote(url[1]).replace("\0", "")
+    key = None if image.id is None else str(image.id)
+    return Scene(
+        image=Path(name) if name else None,
+        width=side(image.width),
+        height=side(image.height),
+        objects=() if key is None else tuple(objects[key]),
+        id=key,
+    )
 
 
 def _decode(path: Path) -> _Coco:
@@ -119,16 +158,17 @@ def _decode(path: Path) -> _Coco:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise Img2kgError(f"{path}: over the limit of {MAX_BYTES / 1e9:g} GB")
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
-        return msgspec.json.decode(text, type=_Coco, strict=False)  # skips the masks
+        fields = json.loads(path.read_bytes(), object_hook=lighten)  # msgspec's refuses NaN
+        return msgspec.convert(fields, _Coco, strict=False)
     except OSError as error:
         raise Img2kgError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:
         raise Img2kgError(f"{path}: not UTF-8 or UTF-16 text, as JSON must be") from error
     except RecursionError:
         raise Img2kgError(f"{path}: nested too deeply for COCO JSON") from None
-    except msgspec.DecodeError as error:
+    except json.JSONDecodeError as error:
+        raise Img2kgError(f"{path}: not valid JSON: {error}. {expected}") from error
+    except ValueError as error:
         in_a_row = " - at `" in str(error)
         raise Img2kgError(f"{path}: {error}" + ("" if in_a_row else f". {expected}")) from error
 
@@ -136,66 +176,6 @@ def _decode(path: Path) -> _Coco:
 def _by_id(entries: Iterable[Entry], where: str) -> dict[str, Entry]:
     found: dict[str, Entry] = {}
     for number, entry in enumerate(entries):
-        if found.setdefault(str(entry.id), entry) is not entry:
+        if entry.id is not None and found.setdefault(str(entry.id), entry) != entry:
             raise Img2kgError(f"{where}[{number}]: an earlier one has the id {entry.id!r} too")
     return found
-
-
-def _usual_folders(folder: Path, stem: str) -> list[Path]:
-    """Where COCO, CVAT, FiftyOne, Label Studio and Roboflow put photos, seen from their file."""
-    return [*_below(folder, stem), *_below(folder.parent, stem)]
-
-
-def _below(folder: Path, stem: str) -> list[Path]:
-    whole = stem.partition(".")[0]  # photos.coco.json, instances_val2017.json
-    parts = [name for name in dict.fromkeys([whole, whole.rpartition("_")[2]]) if name]
-    holders = [folder / name for name in ("", "images", "photos", "data")]
-    return [folder, *(holder / part for holder in holders for part in parts), *holders[1:]]
-
-
-def _locator(
-    names: Sequence[Path], near: Sequence[Path], given: Sequence[Path], stem: str
-) -> Callable[[Path], Path]:
-    """Joins names to the folder that holds most of them, within `given` if there is any.
-
-    One folder serves the whole file, so a missing photo is never taken from another set that uses
-    the same names. Folders that all names begin with, such as another machine's, may be dropped.
-    """
-    chosen = list(dict.fromkeys(path if path.is_dir() else path.parent for path in given))
-    folders = [*(f for top in chosen for f in _below(top, stem)), *near]
-    folders += [top.parent for top in chosen]
-    if len(folders) == 1:
-        return folders[0].joinpath
-    shared = len(os.path.commonprefix([name.parent.parts for name in names]))  # noqa: RUF071
-    inside = within(given)
-
-    def joiner(folder: Path, drop: int) -> Callable[[Path], Path]:
-        return lambda name: folder.joinpath(*name.parts[drop:])
-
-    best, most = joiner(folders[0], 0), 0
-    for drop in range(shared + 1):
-        for folder in filter(os.path.isdir, dict.fromkeys(folders)):
-            join = joiner(folder, drop)
-            held = sum(os.path.isfile(p) and inside(p) for p in map(join, names))  # noqa: PTH113
-            if held == len(names):
-                return join
-            if held > most:
-                best, most = join, held
-    return best
-
-
-def real_place(path: Path) -> Path:
-    """One spelling for a file's place. A link to a file stays itself, as data sets use them."""
-    return Path(os.path.realpath(path.parent), path.name)
-
-
-def within(places: Sequence[Path]) -> Callable[[Path], bool]:
-    """Says if a file is one of these, or below one of them. With no places, every file is."""
-    real = {path.resolve() if path.is_dir() else real_place(path) for path in places}
-
-    def inside(path: Path) -> bool:
-        spellings = Path(os.path.normpath(path)), real_place(path)
-        return any(not tops.isdisjoint((p, *p.parents)) for p in spellings)
-
-    tops = real | set(places)
-    return inside if places else lambda _: True

@@ -58,6 +58,12 @@ def test_an_object_may_have_no_label():
     assert [thing.label for thing in scene.objects] == ["", "", ""]
 
 
+def test_labels_and_predicates_have_one_spelling():
+    row = {"objects": [DOG | {"label": "cafe\u0301"}], "relations": [[0, " next\xa0to", 0]]}
+    [scene] = read(json.dumps(row))
+    assert (scene.objects[0].label, scene.relations[0].predicate) == ("caf\xe9", "next to")
+
+
 def test_what_pandas_makes_of_a_row():
     [scene] = read(json.dumps({"width": 640.0, "height": "480", "id": 7, "relations": None}))
     assert scene == Scene(width=640, height=480, id="7")

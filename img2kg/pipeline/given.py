@@ -1,20 +1,25 @@
 """A user's own boxes in place of the detector's: which photos they are for, and if they fit."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from img2kg.cocofile import Row, read_rows, real_place, within
+from img2kg.cocofile import Row, read_rows
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.locating import real_place, within
 from img2kg.photos.finding import Found, find_photos, name_prefixes
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.scene import Box, Scene, SceneObject
+from img2kg.tally import Tally, say_count
 from img2kg.vision.settings import MOST_OBJECTS
 
 log = logging.getLogger("img2kg")
 
-_OVERSHOOT = 1  # pixels: rounding, and tools that count from 1
+# How far past the photo's edge a box may reach through rounding or a loose hand.
+_SLACK_PIXELS, _SLACK_SHARE = 2, 0.02
+_LARGEST_FRACTION = 1.5  # a centre and a size in fractions, read as a corner and a size
 
 Boxed = tuple[Found, Row]
 
@@ -36,7 +41,7 @@ def boxed_photos(boxes: StrPath, paths: Sequence[StrPath]) -> list[Boxed | Unrea
     return [
         (Found(image, row.scene.name or prefixes[image.parent] + image.name), row)
         if (image := row.scene.image)
-        else UnreadablePhoto(Path(boxes), f"a row names no photo ({row.where})")
+        else UnreadablePhoto(Path(boxes), f"a row names no photo ({row.where})", row.scene.name)
         for row in rows
     ]
 
@@ -48,20 +53,34 @@ def _among(
     boxes: Path,
 ) -> Iterator[Boxed | UnreadablePhoto]:
     files = {real_place(file.path): file for file in found}
-    inside, unlisted = within([Path(path).absolute() for path in paths]), dict(files)
+    places = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100, links stay links
+    inside, unlisted, others = within(places), dict(files), 0
+    prefixes = name_prefixes(list({p if p.is_dir() else p.parent: None for p in places}))
     for row in rows:
-        if image := row.scene.image:
-            place = real_place(image)
-            unlisted.pop(place, None)
-            if isinstance(file := files.get(place), Found):
-                yield file, row
-            elif file or inside(image):  # reading it will tell what is wrong
-                yield Found(image, image.name), row
+        image = row.scene.image
+        file = files.get(real_place(image)) if image else None
+        if image and file:  # if it is unreadable, reading it will tell why
+            unlisted.pop(real_place(image), None)
+            yield Found(file.path, file.name or _name(image, prefixes)), row
+        elif image and inside(image):
+            yield Found(image, _name(image, prefixes)), row
+        else:
+            others += 1
+    say_count(boxes, others, "rows passed over, as their photos are not among those given")
     for file in unlisted.values():
         if isinstance(file, UnreadablePhoto):
             yield file
         elif real_place(file.path) != real_place(boxes):
-            yield UnreadablePhoto(file.path, f"{boxes} has no row for it")
+            yield UnreadablePhoto(file.path, f"{boxes} has no row for it", file.name)
+
+
+def _name(image: Path, prefixes: Mapping[Path, str]) -> str:
+    """The name that a photo would have had, were it found below one of these folders."""
+    for folder, prefix in prefixes.items():
+        for path, top in (os.path.normpath(image), folder), (real_place(image), folder.resolve()):
+            if Path(path).is_relative_to(top):
+                return prefix + Path(path).relative_to(top).as_posix()
+    return image.name
 
 
 class Agreement:
@@ -84,7 +103,26 @@ class Agreement:
 
 
 def fitted(given: Scene, size: tuple[int, int]) -> tuple[SceneObject, ...]:
-    """The objects, clipped to an upright photo of this size. Raises ValueError at a misfit."""
+    """The usable objects, clipped to an upright photo of this size.
+
+    Raises ValueError if the row as a whole is for another size, or in another unit.
+    """
+    _check_scale(given, size)
+    usable = (thing for thing in given.objects if not _fault(thing.box, size))
+    return tuple(thing._replace(box=_clipped(thing.box, size)) for thing in usable)
+
+
+def say_misfits(row: Row, size: tuple[int, int], tally: Tally) -> None:
+    """Name the boxes that `fitted` leaves out, or cuts by more than a little."""
+    for label, box, _ in row.scene.objects:
+        which = f"{f'the {label!r}' if label else 'the box'} at {list(box)} ({row.where})"
+        if fault := _fault(box, size):
+            tally.add(which, fault)
+        elif _strays(box, size):
+            tally.add(which, f"it reaches outside the {size[0]}x{size[1]} photo", "Clipped")
+
+
+def _check_scale(given: Scene, size: tuple[int, int]) -> None:
     width, height = size
     stated = given.width or width, given.height or height
     if stated != size:
@@ -92,16 +130,37 @@ def fitted(given: Scene, size: tuple[int, int]) -> tuple[SceneObject, ...]:
         raise ValueError(
             f"the row says {stated[0]}x{stated[1]}, but the photo is {width}x{height}{turned}"
         )
-    if given.objects and min(size) > 2 and all(max(o.box) <= 1 for o in given.objects):
+    boxes = [box for _, box, _ in given.objects if box.width and box.height]
+    if boxes and min(size) > 2 and all(max(map(abs, box)) <= _LARGEST_FRACTION for box in boxes):
         raise ValueError("the boxes are fractions of the photo, and must be in pixels")
-    objects = []
-    for number, thing in enumerate(given.objects):
-        limits = zip(thing.box, size * 2, strict=True)
-        box = Box(*(min(max(value, 0), limit) for value, limit in limits))
-        which = f"object {number} ({thing.label or 'no label'}), with corners {list(thing.box)},"
-        if any(abs(old - new) > _OVERSHOOT for old, new in zip(thing.box, box, strict=True)):
-            raise ValueError(f"{which} reaches outside the {width}x{height} photo")
-        if not box.width or not box.height:
-            raise ValueError(f"{which} is empty")
-        objects.append(thing._replace(box=box))
-    return tuple(objects)
+    strays = sum(_strays(box, size) for box in boxes)
+    if given.width and given.height:  # a row that states the right size has more credit
+        misplaced = strays == len(boxes) and any(_fault(box, size) for box in boxes)
+    else:
+        misplaced = strays > len(boxes) / 2
+    if misplaced and strays > 1:
+        raise ValueError(
+            f"{strays} of its {len(boxes)} boxes reach outside the {width}x{height} photo, "
+            "so they seem to be for another size, or in another format"
+        )
+
+
+def _fault(box: Box, size: tuple[int, int]) -> str | None:
+    if not box.width or not box.height or max(box.width, box.height) < 1:
+        return "it is empty, or smaller than a pixel"
+    inside = _clipped(box, size)
+    share = inside.width * inside.height / (box.width * box.height)
+    if not share or (share < 0.5 and _strays(box, size)):
+        return f"most of it lies outside the {size[0]}x{size[1]} photo"
+    return None
+
+
+def _strays(box: Box, size: tuple[int, int]) -> bool:
+    return any(
+        abs(old - new) > max(_SLACK_PIXELS, _SLACK_SHARE * side)
+        for old, new, side in zip(box, _clipped(box, size), size * 2, strict=True)
+    )
+
+
+def _clipped(box: Box, size: tuple[int, int]) -> Box:
+    return Box(*(min(max(value, 0), side) for value, side in zip(box, size * 2, strict=True)))

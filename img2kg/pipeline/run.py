@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 from img2kg.errors import Img2kgError
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.engine import Job
+from img2kg.pipeline.given import say_misfits
 from img2kg.pipeline.inputs import Photo, finished, in_order, skipped
 from img2kg.pipeline.results import Results
 from img2kg.scene import Scene
+from img2kg.tally import Tally
 
 log = logging.getLogger("img2kg")
 
@@ -89,18 +91,21 @@ def resolve(
             future = in_flight[key] = submit(photo.job)
         return (photo._replace(picture=None), key), future
 
-    for (photo, key), future in in_order(map(start, photos), _AHEAD):
-        if isinstance(photo, UnreadablePhoto):
-            yield photo
-            continue
-        try:
-            scene = future.result()
-        except UnreadablePhoto as problem:  # perhaps that of a copy, so name this file
-            yield skipped(photo.file, problem.reason, photo.row) if photo.file else problem
-        else:
-            image, name = photo.file or (None, None)
-            if photo.row:
-                scene = replace(scene, id=photo.row.scene.id, split=photo.row.scene.split)
-            metadata = photo.metadata or scene.metadata
-            yield replace(scene, image=image, name=name, sha256=photo.sha256, metadata=metadata)
-        in_flight.pop(key, None)
+    with Tally("boxes") as misfits:
+        for (photo, key), future in in_order(map(start, photos), _AHEAD):
+            yield _outcome(photo, future, misfits) if isinstance(photo, Photo) else photo
+            in_flight.pop(key, None)
+
+
+def _outcome(photo: Photo, future: Future[Scene], misfits: Tally) -> Outcome:
+    try:
+        scene = future.result()
+    except UnreadablePhoto as problem:  # perhaps that of a copy, so name this file
+        return skipped(photo.file, problem.reason, photo.row) if photo.file else problem
+    image, name = photo.file or (None, None)
+    if photo.row:
+        assert scene.width and scene.height
+        say_misfits(photo.row, (scene.width, scene.height), misfits)
+        scene = replace(scene, id=photo.row.scene.id, split=photo.row.scene.split)
+    metadata = photo.metadata or scene.metadata
+    return replace(scene, image=image, name=name, sha256=photo.sha256, metadata=metadata)

@@ -1,6 +1,7 @@
 """`extract --boxes`"""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -9,7 +10,8 @@ from PIL import Image
 
 from img2kg import Box, Img2kgError, extract, read_scenes
 from img2kg.cli import main
-from img2kg.vision.settings import MOST_OBJECTS
+from img2kg.tally import MOST_NAMED
+from img2kg.vision.settings import MOST_OBJECTS, Settings, plan
 
 POT = {"label": "amphora", "box": [10, 2, 100, 18]}
 LID = {"label": "lid", "box": [150, 2, 250, 18]}
@@ -36,7 +38,10 @@ def row(number, *objects, **more):
     return {"image": f"photos/{number:03}.jpg", "objects": objects or [POT], **more}
 
 
-def test_any_labels_reach_the_graph_from_either_format(models, add_strips, boxes, folder, tmp_path):
+def test_any_labels_reach_the_graph_from_either_format(
+    models, add_strips, boxes, folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(models.analyser, "plan", plan(Settings(device="cpu", given_boxes=True)))
     add_strips([0])
     coco = {
         "images": [{"id": 1, "file_name": "000.jpg", "width": 1333, "height": 20}],
@@ -79,9 +84,7 @@ def test_only_edited_rows_are_analysed_again(models, add_strips, boxes, folder):
         (row(2), "002.jpg: No such file"),
         (row(1, width=640, height=480), "says 640x480, but the photo is 1334x20"),
         (row(1, width=20, height=1334), "EXIF orientation"),
-        (row(1, POT, LID | {"box": [9, 9, 20, 22]}), "object 1 (lid), with corners [9, 9, 20, 22]"),
-        (row(1, POT | {"box": [-2, 0, 20, 20]}), "outside the 1334x20 photo"),
-        (row(1, POT | {"box": [5, 5, 5, 9]}), "is empty"),
+        (row(1, *[POT | {"box": [x, 4, 200, 36]} for x in (0, 9)], LID), "for another size"),
         (row(1, POT | {"box": [0.1, 0.1, 0.5, 0.9]}), "must be in pixels"),
         (row(1, *[POT] * (MOST_OBJECTS + 1)), "over the limit"),
         (row(1, sha256="0" * 64), "another file's"),
@@ -101,6 +104,43 @@ def test_a_row_that_does_not_fit_is_named_and_skipped(
     assert [s.objects[0].box for s in read_scenes(tmp_path / "o.jsonl")] == [Box(0, 0, 9, 20)]
 
 
+def test_a_bad_box_costs_only_itself_and_is_named_on_a_rerun_too(
+    models, add_strips, boxes, tmp_path
+):
+    add_strips([0])
+    corners = [10, 2, 100, 22], [150, 2, 250, 26], [5, 5, 5, 9], [9, 30, 20, 40], [1, 2]
+    file = boxes(row(0, POT, *(LID | {"box": box} for box in corners)))
+    for _ in range(2):
+        result = run("--boxes", file, "-o", tmp_path / "o.jsonl")
+        [scene] = read_scenes(tmp_path / "o.jsonl")
+        assert [o.box for o in scene.objects[1:]] == [(10, 2, 100, 20), (150, 2, 250, 20)]
+        assert (result.exit_code, models.inferences) == (0, 1)
+        assert re.findall(r"^(Left out|Clipped) .*?(objects.5.|\[.*?\])", result.stderr, re.M) == [
+            ("Left out", "objects[5]"),
+            ("Clipped", "[150, 2, 250, 26]"),
+            ("Left out", "[5, 5, 5, 9]"),
+            ("Left out", "[9, 30, 20, 40]"),
+        ]
+
+
+def test_a_flood_of_misfits_is_counted(models, add_strips, boxes):
+    add_strips([0])
+    result = run("--boxes", boxes(row(0, POT, *[LID | {"box": [5, 5, 5, 9]}] * 50)))
+    assert result.stderr.count("it is empty") == MOST_NAMED
+    assert "Left out 50 boxes in all" in result.stderr
+
+
+def test_skipped_photos_have_the_names_that_they_would_have_had(models, add_strips, boxes, folder):
+    add_strips([0, 1])
+    file = boxes(row(0), {"image": "photos/gone/a.jpg"}, {"image": "photos/b.cr2"})
+    (folder / "b.cr2").write_text("raw")
+    (other := folder.with_name("other")).mkdir()
+    scenes = extract([folder, other], boxes=file, device="cpu")
+    assert [scene.name for scene in scenes] == ["photos/000.jpg"]
+    names = [photo.name for photo in scenes.report.skipped]
+    assert names == ["photos/gone/a.jpg", "photos/b.cr2", "photos/001.jpg"]
+
+
 def test_paths_choose_the_rows_and_say_where_the_photos_are(models, add_strips, boxes, folder):
     first, *_ = add_strips([0, 1, 2])
     file = boxes(row(0), row(1), row(3))
@@ -116,7 +156,7 @@ def test_paths_choose_the_rows_and_say_where_the_photos_are(models, add_strips, 
 
 def test_a_bad_file_or_usage_fails_before_the_work(models, add_strips, boxes):
     add_strips([0])
-    file = boxes(row(0), row(0, POT | {"box": [1, 2]}))
+    file = boxes(row(0), row(0, {"bbox": [1, 2, 3, 4]}))
     for arguments, status, cause in [
         (["--boxes", file], 1, "b.jsonl, line 2"),
         (["--boxes", file, "-o", file], 1, "also an input"),
@@ -127,5 +167,5 @@ def test_a_bad_file_or_usage_fails_before_the_work(models, add_strips, boxes):
         assert (result.exit_code, cause in result.stderr, models.loads) == (status, True, 0)
     with pytest.raises(Img2kgError, match="lists no photos"):
         list(extract(boxes=boxes(), device="cpu"))
-    with pytest.raises(Img2kgError, match="not PIL images"):
+    with pytest.raises(Img2kgError, match="need files"):
         list(extract(Image.new("L", (9, 9)), boxes=file, device="cpu"))
