@@ -17,8 +17,8 @@ from img2kg.photos.formats import reading
 from img2kg.progress import track
 from img2kg.training.features import Features, in_threads
 from img2kg.training.fitting import Epoch, Schedule, resumable
-from img2kg.training.labelled import Example, read_examples
-from img2kg.training.sources import tenth_as_val
+from img2kg.training.labelled import Example, read_examples, respelled
+from img2kg.training.splits import tenth_as_val
 from img2kg.vision.deictic import IMAGE_SIDE, DeicticClassifier
 from img2kg.vision.device import choose_device
 from img2kg.vision.pixels import to_pixels
@@ -50,7 +50,7 @@ def train_deictic(
     check_writable(output)
     device = choose_device(device)
     sets = [read_examples(path) for path in data]
-    examples = [example for part in sets for example in part]
+    examples = respelled([example for part in sets for example in part])
     relations = sorted({example.relation for example in examples})
     train, val = _split(examples)
     if len(relations) < 2 or not train or not val:

@@ -1,6 +1,7 @@
 """Training Faster R-CNN on a user's own classes."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -19,14 +20,17 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, check_writable
 from img2kg.photos.decode import Picture, decode
 from img2kg.photos.formats import UnreadablePhoto, reading
-from img2kg.pipeline.given import fitted
+from img2kg.pipeline.given import fitted, say_misfits
 from img2kg.progress import track
 from img2kg.scene import Scene
+from img2kg.tally import Tally, say_count, say_kinds
 from img2kg.training.box_scores import box_ap, fitted_threshold, guesses
 from img2kg.training.features import in_threads
 from img2kg.training.fitting import Epoch, Schedule, resumable
 from img2kg.training.ranges import measuring
-from img2kg.training.sources import tenth_as_val
+from img2kg.training.sources import with_split
+from img2kg.training.spellings import one_spelling
+from img2kg.training.splits import tenth_as_val
 from img2kg.vision import faster_rcnn, geometry, hub, modelfile
 from img2kg.vision.detection import Detections, detect, distinct
 from img2kg.vision.device import choose_device
@@ -112,24 +116,39 @@ def train_detector(
 
 def _scenes(data: StrPath, photos: StrPath | None) -> tuple[list[Scene], list[Scene]]:
     """The training and validation rows that have a photo, each checked against it."""
-
-    def checked(row: Row) -> Scene:
-        where, scene = row
-        try:
-            size = _picture(scene, 32).size
-            if not all(thing.label for thing in scene.objects):
-                raise ValueError("a box has no label")
-            return replace(scene, width=size[0], height=size[1], objects=fitted(scene, size))
-        except (UnreadablePhoto, ValueError) as error:
-            raise Img2kgError(f"{where}: {error}") from error
-
-    rows = read_rows(data, [photos] if photos else [])
-    rows = [row for row in rows if row.scene.image and row.scene.split != "test"]
-    scenes = list(track(in_threads(checked, rows, _DECODERS), "Checking", "photos", len(rows)))
+    rows = [with_split(row) for row in read_rows(data, [photos] if photos else [])]
+    wanted = [row for row in rows if row.scene.split != "test"]
+    say_count(data, len(rows) - len(wanted), "`test` rows, which are left alone")
+    rows = [row for row in wanted if row.scene.image]
+    say_count(data, len(wanted) - len(rows), "rows left out, as they name no photo")
+    spelled = one_spelling(thing.label for _, scene in rows for thing in scene.objects)
+    checked = track(in_threads(_checked, rows, _DECODERS), "Checking", "photos", len(rows))
+    scenes = []
+    with Tally("boxes") as tally:
+        for row, (scene, size) in zip(rows, checked, strict=True):
+            say_misfits(row, size, tally)
+            for thing in scene.objects:
+                if not thing.label:
+                    tally.add(f"the box at {list(thing.box)} ({row.where})", "it has no label")
+            labelled = (o._replace(label=spelled[o.label]) for o in scene.objects if o.label)
+            scenes.append(replace(scene, objects=tuple(labelled)))
     train, val = tenth_as_val(scenes, [scene.split for scene in scenes])
     if not any(s.objects for s in train) or not any(s.objects for s in val):
         raise Img2kgError(f"{data}: both training and validation need a photo with a labelled box")
+    taught = {thing.label for scene in train for thing in scene.objects}
+    untaught = Counter(o.label for scene in val for o in scene.objects if o.label not in taught)
+    say_kinds(data, untaught, "boxes of classes that are not learned, as only `val` rows have them")
     return train, val
+
+
+def _checked(row: Row) -> tuple[Scene, tuple[int, int]]:
+    """The row's scene as it fits its photo, and the photo's size."""
+    try:
+        size = _picture(row.scene, 32).size
+        objects = fitted(row.scene, size)
+    except (UnreadablePhoto, ValueError) as error:
+        raise Img2kgError(f"{row.where}: {error}") from error
+    return replace(row.scene, width=size[0], height=size[1], objects=objects), size
 
 
 def _started(recipe: DetectorRecipe, labels: Sequence[str]) -> tuple[FasterRCNN, str]:

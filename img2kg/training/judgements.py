@@ -1,15 +1,15 @@
 """What a labelled scene says is true and false, in a model's relations."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
-from importlib.resources import files
+from pathlib import Path
 
 from img2kg.knowledge.ontology import builtin
-from img2kg.scene import RelationRules, Scene
+from img2kg.scene import Relation, RelationRules, Scene
+from img2kg.tally import say_count, say_kinds
 from img2kg.training.sources import Negatives, Source
+from img2kg.training.spellings import SECTIONS, relation_reversed, relations_spelled
 from img2kg.vision.decoding import BY_BOXES, Fact
 from img2kg.vision.text import plain
 
@@ -33,11 +33,20 @@ class Vocabulary:
         """The relations that list a predicate in this section of predicates.toml."""
         if self.as_spelled:
             return (predicate.strip(),) if section == "true" else ()
-        known = _meanings(predicate, section)
+        known = relations_spelled(predicate, section)
         if self.open and section == "true" and not known:
             term = builtin().relation_for(predicate)
             return (term.name if term else plain(predicate),)
         return known
+
+    def active(self, relations: Iterable[Relation]) -> list[Relation]:
+        """The relations, with "hat worn by man" turned into "man wears hat"."""
+        return [
+            Relation(row.object, name, row.subject, row.score)
+            if not self.as_spelled and (name := relation_reversed(row.predicate))
+            else row
+            for row in relations
+        ]
 
 
 @dataclass(frozen=True)
@@ -56,14 +65,19 @@ class Judge:
         vocabulary: Vocabulary,
         scenes: Iterable[Scene],
         only: Collection[str] = (),
+        *,
+        val: Iterable[Scene] = (),
     ) -> "Judge":
-        """A source speaks only of relations that it names in `scenes`, and that are in `only`."""
+        """A source speaks only of relations that it names in `scenes`, and that are in `only`.
+
+        Warns of the relations in `scenes` and `val` that will be of no use.
+        """
         vocabulary = replace(vocabulary, open=not source.public)
-        named: Counter[str] = Counter()
-        denies = False
-        for scene in scenes:
-            named.update(r for row in scene.relations for r in vocabulary.meanings(row.predicate))
-            denies |= bool(scene.false_relations)
+        census = _Census(vocabulary)
+        census.add(scenes)
+        named, denies = census.named(), census.denies
+        census.add(val)
+        census.say_unused(source.path, named)
         wanted = (set(only) or set(named)) - set(BY_BOXES)
         named = Counter({name: count for name, count in named.items() if name in wanted})
         # With no axioms to give negatives, a pair's predicates compete with each other.
@@ -79,26 +93,28 @@ class Judge:
         """The scene's true relations in our words, with any repeats that the source has."""
         return [
             (s, relation, o)
-            for s, predicate, o, _ in scene.relations
+            for s, predicate, o, _ in self.vocabulary.active(scene.relations)
             for relation in self.vocabulary.meanings(predicate)
             if relation in self.named
         ]
 
     def stated(self, scene: Scene) -> dict[Fact, bool]:
         """What the scene says in so many words."""
-        meanings = self.vocabulary.meanings
-        said = {(s, r, o): False for s, p, o, _ in scene.false_relations for r in meanings(p)}
-        for s, p, o, _ in scene.relations:
-            said |= {(s, r, o): part != "false" for part in _table() for r in meanings(p, part)}
+        meanings, active = self.vocabulary.meanings, self.vocabulary.active
+        denied = active(scene.false_relations)
+        said = {(s, r, o): False for s, p, o, _ in denied for r in meanings(p)}
+        for s, p, o, _ in active(scene.relations):
+            said |= {(s, r, o): part != "false" for part in SECTIONS for r in meanings(p, part)}
         return {fact: truth for fact, truth in said.items() if fact[0] != fact[2]}
 
     def closed_pairs(self, scene: Scene) -> set[tuple[int, int]]:
         """The pairs for which a relation that the source names, but not here, is false."""
+        relations = self.vocabulary.active(scene.relations)
         if self.negatives in ("pairs", "none"):
-            labelled = {(r.subject, r.object) for r in scene.relations if r.subject != r.object}
+            labelled = {(r.subject, r.object) for r in relations if r.subject != r.object}
             return labelled if self.negatives == "pairs" else set()
         everything = range(len(scene.objects))
-        subjects = everything if self.negatives == "all" else {r.subject for r in scene.relations}
+        subjects = everything if self.negatives == "all" else {r.subject for r in relations}
         return {(s, o) for s in subjects for o in everything if s != o}
 
     def implied(self, stated: Mapping[Fact, bool]) -> dict[Fact, bool]:
@@ -123,6 +139,54 @@ class Judge:
         return closed | {fact: truth for fact, truth in stated.items() if fact[1] in relations}
 
 
+class _Census:
+    """Counts the predicates of some scenes."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._true: Counter[str] = Counter()
+        self._false: Counter[str] = Counter()
+        self._reflexive = 0
+
+    @property
+    def denies(self) -> bool:
+        return bool(self._false)
+
+    def add(self, scenes: Iterable[Scene]) -> None:
+        active = self._vocabulary.active
+        for scene in scenes:
+            self._true.update(row.predicate for row in active(scene.relations))
+            self._false.update(row.predicate for row in active(scene.false_relations))
+            rows = scene.relations + scene.false_relations
+            self._reflexive += sum(row.subject == row.object for row in rows)
+
+    def named(self) -> Counter[str]:
+        """How often each relation is said to be true."""
+        named: Counter[str] = Counter()
+        for predicate, count in self._true.items():
+            named.update(dict.fromkeys(self._vocabulary.meanings(predicate), count))
+        return named
+
+    def say_unused(self, where: Path, named: Collection[str]) -> None:
+        meanings = self._vocabulary.meanings
+        unknown: Counter[str] = Counter()
+        sideways = 0
+        unnamed: Counter[str] = Counter()
+        for counts, sections in (self._true, SECTIONS), (self._false, ["true"]):
+            for predicate, count in counts.items():
+                own = set(meanings(predicate))
+                if not any(meanings(predicate, section) for section in sections):
+                    unknown[predicate] += count
+                elif own.intersection(BY_BOXES):
+                    sideways += count
+                elif own and own.isdisjoint(named):
+                    unnamed[predicate] += count
+        say_kinds(where, unknown, "relations left out, as their predicates have no known meaning")
+        say_kinds(where, unnamed, "relations left out, as no row to learn from has them as true")
+        say_count(where, sideways, "left and right relations left out, as boxes decide those")
+        say_count(where, self._reflexive, "relations of an object to itself, which are not learned")
+
+
 def learnable(judges: Iterable[Judge]) -> list[str]:
     """The commonest relations, and their inverses."""
     counts: Counter[str] = Counter()
@@ -130,7 +194,10 @@ def learnable(judges: Iterable[Judge]) -> list[str]:
         counts.update(judge.named)
         inverse = judge.vocabulary.rules.inverse
         counts.update({inverse[name]: n for name, n in judge.named.items() if name in inverse})
-    return sorted(name for name, _ in counts.most_common(MOST_RELATIONS))
+    ranked = counts.most_common()
+    rare = Counter(dict(ranked[MOST_RELATIONS:]))
+    say_kinds("All data", rare, f"relations left out, beyond the {MOST_RELATIONS} commonest kinds")
+    return sorted(name for name, _ in ranked[:MOST_RELATIONS])
 
 
 def authority(relation: str, judges: Sequence[Judge]) -> int:
@@ -148,18 +215,3 @@ def authority(relation: str, judges: Sequence[Judge]) -> int:
         )
 
     return max(range(len(judges)), key=lambda number: standing(judges[number]))
-
-
-@lru_cache(4096)
-def _meanings(predicate: str, section: str) -> tuple[str, ...]:
-    return tuple(
-        relation
-        for relation, spellings in _table()[section].items()
-        if plain(predicate) in spellings
-        or (section == "true" and plain(predicate) == plain(relation))
-    )
-
-
-@cache
-def _table() -> dict[str, dict[str, list[str]]]:
-    return tomllib.loads(files(__package__).joinpath("predicates.toml").read_text("utf-8"))

@@ -1,5 +1,6 @@
 """Training a relation model, from labelled files to a calibrated model file."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from img2kg.files import StrPath, check_writable
 from img2kg.knowledge.ontology import relation_names, relation_rules
 from img2kg.photos.decode import open_photo
 from img2kg.progress import track
+from img2kg.tally import say_count
 from img2kg.training import synth
 from img2kg.training.calibration import calibrate
 from img2kg.training.features import Features
@@ -31,6 +33,8 @@ from img2kg.vision.relations import DEICTIC, UNNAMED, RelationModel
 from img2kg.vision.settings import Settings, plan
 from img2kg.vision.text import embed
 from img2kg.vision.vgg import SIDE
+
+log = logging.getLogger("img2kg")
 
 _STORED_LABELS = 1000
 _LEAST_PICTURED = 20  # pairs with a photo, in `train` and in `val`, for pixels to be used
@@ -72,7 +76,11 @@ def train_relations(
     if base and (recipe.as_spelled or base.about["as_spelled"]):
         raise Img2kgError("a model with predicates as spelled cannot be combined with another")
     vocabulary = Vocabulary(as_spelled=True) if recipe.as_spelled else Vocabulary(relation_rules())
-    labelled = [(s, Judge.of(s, vocabulary, s.scenes("train"))) for s in sources]
+    labelled = []
+    for source in sources:
+        say_count(source.path, source.splits["test"], "`test` rows, which are left alone")
+        judge = Judge.of(source, vocabulary, source.scenes("train"), val=source.scenes("val"))
+        labelled.append((source, judge))
     names = learnable(judge for _, judge in labelled)
     if not names:
         paths = ", ".join(str(source.path) for source in sources)
@@ -142,8 +150,15 @@ class _Training:
             Seen.of(self._pictured(split), features, stage, run.folder / f"{split}.seen")
             for split in ("train", "val")
         )
-        pictured = min(len(seen_train.rows), len(seen_val.rows)) >= _LEAST_PICTURED
-        if not pictured:
+        pictured = len(seen_train.rows), len(seen_val.rows)
+        if min(pictured) < _LEAST_PICTURED:
+            if any(pictured):
+                log.warning(
+                    "No pixels are learned: that takes %d pairs with a photo in both `train` and "
+                    "`val`, and there are %d and %d",
+                    _LEAST_PICTURED,
+                    *pictured,
+                )
             return model
         deictic = set(DEICTIC) <= set(self.names) and not recipe.as_spelled and not base
         if deictic:

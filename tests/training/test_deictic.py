@@ -1,10 +1,13 @@
 """Synthetic scenes, and the whole-image classifier that learns from them."""
 
+import unicodedata
+
 import pytest
 from PIL import Image
 from support import run, succeeds
 
 import img2kg
+from img2kg.training.labelled import read_examples
 from img2kg.training.synth import COLOURS, Kit, synthesize
 from img2kg.vision.deictic import DeicticClassifier
 
@@ -62,11 +65,43 @@ def test_a_table_of_any_relations_trains_the_papers_network(tmp_path):
     assert curve[-1]["loss"] < curve[0]["loss"]
 
 
+def test_a_table_as_people_type_it(tmp_path):
+    names = ["a.png", "b.png", unicodedata.normalize("NFD", "é.png")]
+    for name in names:
+        (tmp_path / name).touch()
+    (table := tmp_path / "a.csv").write_text(
+        "My photos\n\nImage;Relation;Split\na.png;Next to;\nb.png;next_to;Valid\n"
+        "é.png;next to;TEST\né.png;next  to;test\n",
+        "utf-8",
+    )
+    examples = list(dict.fromkeys(read_examples(table)))
+    assert [e[1:] for e in examples] == [("next to", split) for split in ("train", "val", "test")]
+    assert all(e.image.samefile(tmp_path / n) for e, n in zip(examples, names, strict=True))
+
+
+def test_relations_that_differ_in_case_are_one_across_files(tmp_path):
+    for name, relation in ("a", "Beside"), ("b", "beside"), ("c", "above"):
+        Image.new("RGB", (32, 32), f"#{name * 3}").save(tmp_path / f"{name}.png")
+        (tmp_path / f"{name}.csv").write_text(f"image,relation\n{name}.png,{relation}\n")
+    tables, recipe = sorted(tmp_path.glob("*.csv")), img2kg.DeicticRecipe(epochs=1)
+    about = img2kg.train_deictic(tables, tmp_path / "a.safetensors", recipe)
+    assert about["relations"] == ["above", "beside"]
+
+
+def test_scenes_that_are_no_examples_are_counted(tmp_path, caplog):
+    (tmp_path / "a.png").touch()
+    row = '{"image": "a.png", "objects": [{"box": [0, 0, 1, 1]}], "relations": [[0, "on", 0]]}'
+    (tmp_path / "scenes.jsonl").write_text(f'{row}\n{{"image": "a.png"}}\n{{}}\n')
+    assert len(read_examples(tmp_path)) == 1
+    assert caplog.messages[0].endswith("no photo or no relation: 2")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("picture,relation\na.png,on", "must name the columns"),
         ("image,relation\nabsent.png,on", "line 2: there is no picture"),
+        ("Title\nimage,relation,split\na.png,on,spare", "line 3: the split 'spare'"),
         ("image,relation\na.png,on", "at least two relations"),
     ],
 )

@@ -12,6 +12,7 @@ from support import PHOTOS, ROOT, run, succeeds
 import img2kg
 from img2kg import Box, Scene, SceneObject
 from img2kg.training.box_scores import box_ap
+from img2kg.training.detector import _scenes
 
 
 @pytest.fixture(scope="module")
@@ -67,8 +68,7 @@ def test_training_goes_on_from_a_detector_with_coco_json(tutorial, tmp_path):
 @pytest.mark.parametrize(
     ("image", "thing", "message"),
     [
-        ("coffee.jpg", SceneObject("cup", Box(0, 0, 9000, 9)), "line 1: object 0 .* outside"),
-        ("coffee.jpg", SceneObject("", Box(0, 0, 9, 9)), "line 1: a box has no label"),
+        ("coffee.jpg", SceneObject("cup", Box(0, 0, 0.5, 0.5)), "line 1: .* must be in pixels"),
         ("absent.jpg", SceneObject("cup", Box(0, 0, 9, 9)), "line 1: .*absent.jpg"),
         ("coffee.jpg", SceneObject("cup", Box(0, 0, 9, 9)), "both training and validation"),
     ],
@@ -77,6 +77,23 @@ def test_bad_rows_are_named(tmp_path, image, thing, message):
     img2kg.write_scenes([Scene(image=PHOTOS / image, objects=(thing,))], tmp_path / "a.jsonl")
     with pytest.raises(img2kg.Img2kgError, match=message):
         img2kg.train_detector(tmp_path / "a.jsonl", tmp_path / "a.safetensors")
+
+
+def test_what_training_leaves_out_is_said(tmp_path, caplog):
+    cup, photo = SceneObject("cup", Box(0, 0, 9, 9)), PHOTOS / "coffee.jpg"
+    bad = cup._replace(box=Box(0, 0, 9000, 9)), cup._replace(label="")
+    others = cup._replace(label="Cup"), cup._replace(label="spoon")
+    rows = [
+        Scene(image=photo, objects=(cup, *bad)),
+        Scene(image=photo, objects=others, split="valid"),
+        Scene(image=photo, split="Test"),
+        Scene(objects=(cup,)),
+    ]
+    img2kg.write_scenes(rows, tmp_path / "a.jsonl")
+    [train], [val] = _scenes(tmp_path / "a.jsonl", None)
+    assert (train.objects, val.objects) == ((cup,), (cup, others[1]))
+    endings = "alone: 1", "no photo: 1", "600x400 photo", "no label", "1 ('spoon' 1)"
+    assert all(m.endswith(end) for m, end in zip(caplog.messages, endings, strict=True))
 
 
 def test_a_model_file_runs_no_code(tmp_path):

@@ -7,7 +7,9 @@ import pytest
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.ontology import relation_names, relation_rules
 from img2kg.scene import Box, Relation, Scene, SceneObject
-from img2kg.training.judgements import Judge, Vocabulary, authority
+from img2kg.scenefile import write_scenes
+from img2kg.training import judgements
+from img2kg.training.judgements import Judge, Vocabulary, authority, learnable
 from img2kg.training.pairs import UNKNOWN, RowMaker
 from img2kg.training.sources import find_sources
 
@@ -62,8 +64,72 @@ def test_a_false_statement_denies_only_itself():
 
 
 def test_every_learned_relation_of_the_ontology_is_known_by_its_name():
-    for name in relation_names() - {"leftOf", "rightOf"}:
+    for name in relation_names():
         assert Vocabulary().meanings(name) == (name,)
+
+
+@pytest.mark.parametrize("own", [False, True])
+@pytest.mark.parametrize(
+    ("relation", "predicates"),
+    [
+        ("wears", ["wearing", "WEARING", "wears a", "is wearing an", "wore"]),
+        ("holds", ["holding", "Holds", "are holding the", "carries", "carrying", "carried"]),
+        ("rides", ["riding", "riding a", "riding on", "rides in"]),
+        ("sitsOn", ["sitting on", "Sitting-On", "sittingOn", "has been sitting on a", "seated on"]),
+        ("liesOn", ["laying on", "lying on", "sleeping on"]),
+        ("on", ["ON", "is on", "on the top of", "upon", "on."]),
+        ("below", ["underneath", "under a"]),
+        ("inFrontOf", ["in the front of", "IN FRONT OF"]),
+        ("looksAt", ["looking at", "watches"]),
+        ("cuts", ["cutting"]),
+    ],
+)
+def test_a_predicate_is_known_in_any_of_its_forms(own, relation, predicates):
+    assert {Vocabulary(open=own).meanings(p) for p in predicates} == {(relation,)}
+
+
+def test_words_that_only_look_alike_mean_nothing():
+    assert not any(map(Vocabulary().meanings, ["cute", "one", "the", "watched by", "on side of"]))
+
+
+def test_a_passive_predicate_swaps_its_ends():
+    pairs = judge("pairs", "holds", "rides")
+    assert targets(pairs, [(2, "is held by", 0)]) == targets(pairs, [(0, "holds", 2)])
+
+
+def test_relations_of_no_use_are_counted(tmp_path, caplog, monkeypatch):
+    rows = [(0, "has", 1), (0, "has", 2), (0, "left of", 1), (0, "holding", 0), (0, "riding", 1)]
+    scene = Scene(objects=THINGS, relations=tuple(Relation(*row) for row in [*rows, rows[-1]]))
+    val = Scene(objects=THINGS, relations=(Relation(0, "wearing", 2),))
+    made = Judge.of(find_sources([tmp_path / "vg.jsonl"])[0], Vocabulary(), [scene], val=[val])
+    monkeypatch.setattr(judgements, "MOST_RELATIONS", 1)
+    assert learnable([made]) == ["rides"]
+    counts = [message.rpartition(": ")[2] for message in caplog.messages]
+    assert counts == ["2 ('has' 2)", "1 ('wearing' 1)", "1", "1", "1 ('holds' 1)"]
+
+
+def test_splits_are_known_in_their_usual_spellings(tmp_path):
+    names = ["valid", "Validation", "dev", "val2017", " TRAIN", "training set", "", "test-dev"]
+    write_scenes([Scene(id=str(n), split=s) for n, s in enumerate(names)], tmp_path / "a.jsonl")
+    (source,) = find_sources([tmp_path])
+    ids = ["".join(s.id for s in source.scenes(split)) for split in ("val", "train", "test")]
+    assert ids == ["0123", "456", "7"]
+
+
+def test_an_unknown_split_is_refused_with_its_line(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"split": "train"}\n\n{"split": "trian"}\n')
+    with pytest.raises(Img2kgError, match=r"a\.jsonl, line 3: the split 'trian'"):
+        list(find_sources([tmp_path])[0].scenes("train"))
+
+
+def test_missing_photos_are_said_once_and_their_rows_are_kept(tmp_path, caplog):
+    write_scenes([Scene(image=tmp_path / "gone.jpg"), Scene(), Scene()], tmp_path / "a.jsonl")
+    (source,) = find_sources([tmp_path])
+    for _ in range(2):
+        assert [scene.image for scene in source.scenes("train", "val")] == [None] * 3
+    missing, unpictured = caplog.messages
+    assert "gone.jpg: there is no such file" in missing
+    assert unpictured.endswith("only boxes and labels: 2")
 
 
 def test_one_way_of_being_on_something_does_not_judge_the_others(tmp_path):
@@ -92,19 +158,21 @@ def write(folder, **files):
         (folder / f"{name}.json").write_text(json.dumps(content))
 
 
-def test_vrds_official_files(tmp_path):
+def test_vrds_official_files(tmp_path, caplog):
     row = {
         "subject": {"category": 0, "bbox": [1, 2, 3, 4]},
         "predicate": 0,
         "object": {"category": 1, "bbox": [5, 6, 7, 8]},
     }
+    bad = row | {"predicate": 1}
     write(tmp_path, objects=["person", "horse"], predicates=["ride"])
-    write(tmp_path, annotations_train={"a.jpg": []}, annotations_test={"b.jpg": [row, row]})
+    write(tmp_path, annotations_train={"a.jpg": []}, annotations_test={"b.jpg": [row, row, bad]})
     (source,) = find_sources([tmp_path])
     (scene,) = source.scenes("test")
     assert scene.objects == (("person", (3, 1, 4, 2), None), ("horse", (7, 5, 8, 6), None))
     assert scene.relations == ((0, "ride", 1, None),) * 2
     assert (source.negatives, len(list(source.scenes("train", "val")))) == ("none", 1)
+    assert caplog.text.count("b.jpg, relation 2: predicates.json has no entry 1") == 1
 
 
 def test_visual_genomes_official_files(tmp_path):
@@ -129,7 +197,7 @@ def test_visual_genomes_official_files(tmp_path):
 def test_damaged_official_files_are_named(tmp_path):
     write(tmp_path, image_data=[])
     (tmp_path / "relationships.json").write_text('[{"image_id": 1, "relat')
-    with pytest.raises(Img2kgError, match="official vg files"):
+    with pytest.raises(Img2kgError, match=r"relationships\.json: not plain UTF-8 JSON"):
         list(find_sources([tmp_path])[0].scenes("train"))
 
 

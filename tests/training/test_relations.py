@@ -46,6 +46,8 @@ def further(data):
     model = data.with_name("further.safetensors")
     result = succeeds("train", "relations", data, "--start", "shipped", "--epochs", 4, "-o", model)
     assert "stacked on 0." in result.stderr
+    assert result.stderr.count("rows with no photo, which give only boxes and labels: 360") == 1
+    assert "`test` rows, which are left alone: 60" in result.stderr
     assert model.with_suffix(".curve.png").exists()
     return model
 
