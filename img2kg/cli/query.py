@@ -1,10 +1,10 @@
-import signal
 from pathlib import Path
 from typing import Any
 
 import click
 
 from img2kg.cli import _store
+from img2kg.errors import Img2kgError
 
 
 @click.command()
@@ -17,20 +17,25 @@ def query(source: str, sparql: str, form: str, allow_service: bool, **connection
     """Run SPARQL on a graph file or an endpoint URL.
 
     SPARQL is the query's text, a .rq file, or - for standard input. Our prefixes (kg: obj: rel:
-    schema: foaf: and the others in the graph) need no declaration.
+    schema: foaf: and the others in the graph) need no declaration. --timeout also limits a query
+    on a file.
 
     \b
       img2kg query graph.ttl 'SELECT ?n { [] schema:name ?n ; foaf:depicts [a obj:Dog] }'
     """
     from img2kg.knowledge.query import query as answer_to
+    from img2kg.knowledge.sparql import MAX_LENGTH
 
+    where = ""
     if sparql == "-" or ("{" not in sparql and Path(sparql).suffix.lower() in (".rq", ".sparql")):
+        where = "" if sparql == "-" else f"{click.format_filename(sparql)}: "
         with click.open_file(sparql, encoding="utf-8-sig", errors="surrogateescape") as file:
-            sparql = file.read()
+            sparql = file.read(MAX_LENGTH + 1)
     graph = _store.source(source, **connection)
-    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)  # Oxigraph never checks for Ctrl-C
     try:
-        answer = answer_to(graph, sparql, allow_service=allow_service)
-    finally:
-        signal.signal(signal.SIGINT, handler)
+        answer = answer_to(
+            graph, sparql, allow_service=allow_service, timeout=connection["timeout"]
+        )
+    except Img2kgError as error:
+        raise Img2kgError(f"{where}{error}") from error
     click.echo(getattr(answer, f"to_{form}")().encode(), nl=False)

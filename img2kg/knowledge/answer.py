@@ -5,7 +5,6 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 import pyoxigraph as ox
@@ -38,17 +37,13 @@ class Answer:
     triples: list[ox.Triple] | None = None
 
     @classmethod
-    def of(
-        cls,
-        result: ox.QuerySolutions | ox.QueryBoolean | Iterator[ox.Triple],
-        most: int | None = None,
-    ) -> "Answer":
+    def of(cls, result: ox.QuerySolutions | ox.QueryBoolean | Iterator[ox.Triple]) -> "Answer":
         if isinstance(result, ox.QueryBoolean):
             return cls(boolean=bool(result))
         if isinstance(result, ox.QuerySolutions):
-            rows = [tuple(row) for row in islice(result, most)]
+            rows = [tuple(row) for row in result]
             return cls([variable.value for variable in result.variables], rows)
-        triples = list(islice(result, most))
+        triples = list(result)
         return cls(["subject", "predicate", "object"], [tuple(t) for t in triples], None, triples)
 
     def __iter__(self) -> Iterator[dict[str, Value]]:

@@ -1,6 +1,10 @@
 """An RDF file or Graph to query, with the ontology. A large file is indexed in the cache."""
 
-from collections.abc import Mapping
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,46 +17,87 @@ from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.ontology import builtin_triples
 from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads, reading
 from img2kg.knowledge.rdflibgraph import is_graph
-from img2kg.knowledge.sparql import syntax_error
+from img2kg.knowledge.sparql import check_is_query, syntax_error
 from img2kg.knowledge.terms import checked_iri
+from img2kg.knowledge.worker import Job, Worker
 
 INDEX_FROM_BYTES = 1_000_000  # a smaller file loads into memory in about a tenth of a second
+TIMEOUT = 60  # seconds
+_DAY = 24 * 3600
 
 
 class GraphFile:
     """A snapshot of a file or Graph. Queries see all its graphs, or the one named `graph`."""
 
     def __init__(self, source: RdfInput, *, graph: str | None = None) -> None:
-        self._store = _store_of(source)
+        name = name_of_input(source)
+        path = Path(name)
+        large = not is_graph(source) and path.is_file() and path.stat().st_size >= INDEX_FROM_BYTES
+        self._store = _store_of(source, large=large)
+        self._indexed_file = path.absolute() if large else None
+        self._idle: dict[int, list[Worker]] = defaultdict(list)
         named = list(self._store.named_graphs())
         if graph is not None:
             wanted = checked_iri(graph, "graph")
             if wanted not in named:
-                raise Img2kgError(f"{name_of_input(source)} has no graph named {wanted}")
+                raise Img2kgError(f"{name} has no graph named {wanted}")
             named = [wanted]
         # Left as None, the dataset is the query's to choose with FROM.
         self._graphs = [ox.DefaultGraph(), *named] if named else None
 
     def query(
-        self, query: str, dataset: Mapping[str, list[str]] | None = None, most: int | None = None
+        self,
+        query: str,
+        dataset: Mapping[str, list[str]] | None = None,
+        *,
+        allow_service: bool = False,
+        timeout: float = TIMEOUT,
+        most_rows: int | None = None,
     ) -> Answer:
-        """At most `most` rows. `dataset` may name the `default_graph` and the `named_graphs`."""
+        """A user's query. `dataset` may name the `default_graph` and the `named_graphs`."""
+        check_is_query(query)
+        if not 0 < timeout <= _DAY:
+            raise Img2kgError(f"the timeout must be above 0, and at most {_DAY:,} seconds")
         graphs: dict[str, Any] = {"default_graph": self._graphs}
         if dataset and any(dataset.values()):
             graphs = {key: [checked_iri(i, "graph") for i in iris] for key, iris in dataset.items()}
+        with self._worker() as worker:
+            return worker.answer(Job(query, graphs, allow_service, timeout, most_rows))
+
+    def select(self, columns: str, pattern: str) -> list[tuple[Node | None, ...]]:
+        """Every row that matches one of img2kg's own graph patterns, which need no worker."""
+        query = f"SELECT {columns} WHERE {{{pattern}}}"
         try:
-            return Answer.of(self._store.query(query, prefixes=PREFIXES, **graphs), most)
+            found = self._store.query(query, prefixes=PREFIXES, default_graph=self._graphs)
+            return Answer.of(found).rows
         except SyntaxError as error:
             raise syntax_error(query, error) from error
         except (OSError, RuntimeError) as error:
             raise Img2kgError(f"the query failed: {error}") from error
 
-    def select(self, columns: str, pattern: str) -> list[tuple[Node | None, ...]]:
-        """Every row that matches a graph pattern."""
-        return self.query(f"SELECT {columns} WHERE {{{pattern}}}").rows
+    @contextmanager
+    def _worker(self) -> Iterator[Worker]:
+        """An idle worker, or a new one. It is kept for the next query."""
+        idle = self._idle[os.getpid()]  # a forked process must not share its parent's pipes
+        try:
+            worker = idle.pop()
+        except IndexError:
+            worker = None
+        if not (worker and worker.alive):
+            worker = Worker(self._opener())
+        try:
+            yield worker
+        finally:
+            idle.append(worker)
+
+    def _opener(self) -> Callable[[], ox.Store]:
+        """How a worker gets the store: from the index if there is one, and else as a copy."""
+        if self._indexed_file:
+            return partial(_store_of, self._indexed_file, large=True)
+        return partial(_copy, self._store.dump(format=ox.RdfFormat.N_QUADS) or b"")
 
 
-def _store_of(source: RdfInput) -> ox.Store:
+def _store_of(source: RdfInput, *, large: bool) -> ox.Store:
     if is_graph(source):
         store = ox.Store()
         store.bulk_extend(read_quads(source))
@@ -60,6 +105,10 @@ def _store_of(source: RdfInput) -> ox.Store:
         return store
     path = Path(name_of_input(source))
     with reading(path) as (stream, syntax):
-        if path.stat().st_size < INDEX_FROM_BYTES:
-            return loaded(ox.Store(), stream, syntax)
-        return indexed(path, stream, syntax)
+        return indexed(path, stream, syntax) if large else loaded(ox.Store(), stream, syntax)
+
+
+def _copy(quads: bytes) -> ox.Store:
+    store = ox.Store()
+    store.bulk_load(quads, ox.RdfFormat.N_QUADS)
+    return store

@@ -4,13 +4,12 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 import pyoxigraph as ox
 
-from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Answer, Node
-from img2kg.knowledge.graphfile import GraphFile
+from img2kg.knowledge.graphfile import TIMEOUT, GraphFile
 from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, builtin
 from img2kg.knowledge.rdffile import RdfInput
-from img2kg.knowledge.sparql import check_is_local, check_is_query
+from img2kg.knowledge.sparql import check_is_query
 
 
 @runtime_checkable
@@ -56,16 +55,17 @@ def ontology_of(source: Source) -> Ontology:
     return Ontology(declared)
 
 
-def query(source: GraphInput, sparql: str, *, allow_service: bool = False) -> Answer:
+def query(
+    source: GraphInput, sparql: str, *, allow_service: bool = False, timeout: float = TIMEOUT
+) -> Answer:
     """Answer a SPARQL query, in which our prefixes need no declaration.
 
-    A file is queried together with the ontology, and with no network call unless `allow_service`
-    lets a SERVICE clause make one. The whole answer is held in memory.
+    A file or a Graph is queried together with the ontology, for at most `timeout` seconds, and with
+    no network call unless `allow_service` lets a SERVICE clause make one. An Endpoint has its own
+    timeout. The whole answer is held in memory.
     """
-    if not isinstance(sparql, str):
-        raise Img2kgError(f"a query is text, not {type(sparql).__name__}")
     check_is_query(sparql)
     opened = open_graph(source)
-    if isinstance(opened, GraphFile) and not allow_service:
-        check_is_local(sparql)
+    if isinstance(opened, GraphFile):
+        return opened.query(sparql, allow_service=allow_service, timeout=timeout)
     return opened.query(sparql)

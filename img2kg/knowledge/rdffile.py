@@ -1,6 +1,7 @@
 """RDF files in the syntax that their extension names, read and written as streams."""
 
 import io
+import logging
 import os
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
@@ -16,10 +17,13 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, replacing
 from img2kg.knowledge import rdflibgraph
 from img2kg.knowledge.namespaces import PREFIXES
+from img2kg.knowledge.nesting import LimitError, check_nesting
 from img2kg.knowledge.terms import one_line
 
 if TYPE_CHECKING:
     import rdflib
+
+log = logging.getLogger(__name__)
 
 RdfInput: TypeAlias = "StrPath | rdflib.Graph"
 
@@ -76,7 +80,9 @@ def reading(path: StrPath) -> Iterator[tuple[BinaryIO, ox.RdfFormat]]:
         raise Img2kgError(f"{path}: no such file")
     try:
         with _opened(path) as stream:
-            yield stream, syntax
+            yield cast(BinaryIO, _Checked(path, stream, syntax)), syntax
+    except (LimitError, MemoryError) as error:  # the second: a term of over 16 MiB
+        raise Img2kgError(f"{path}: {error}") from error
     except SyntaxError as error:
         cause = re.sub(r"^Parser error [^:]*: ", "", str(error.msg))
         if "LoadDocumentCallback" in cause:
@@ -94,6 +100,41 @@ def _opened(path: StrPath) -> BinaryIO:
         raise Img2kgError(f"{path} is UTF-16, and RDF is UTF-8: save it again as that")
     stream.seek(len(start) if start == BOM_UTF8 else 0)
     return stream
+
+
+class _Checked(io.RawIOBase):
+    """A file that is checked on the first read, which never comes if the file has an index."""
+
+    def __init__(self, path: StrPath, stream: BinaryIO, syntax: ox.RdfFormat) -> None:
+        self.path, self.stream, self.syntax = path, stream, syntax
+        self.checked = False
+
+    def read(self, size: int = -1) -> bytes:
+        if not self.checked:
+            self.checked = True
+            _check(self.path, self.syntax)
+        return self.stream.read(size)
+
+
+def _check(path: StrPath, syntax: ox.RdfFormat) -> None:
+    """Refuse a file past our limits, and name what a parser would pass over in silence."""
+    if not Path(path).stat().st_size:
+        log.warning("%s is empty", path)
+    with _opened(path) as stream:
+        check_nesting(stream, syntax)
+    if syntax == ox.RdfFormat.JSON_LD and (
+        lost := _count(path, lenient=True) - _count(path, lenient=False)
+    ):
+        log.warning(
+            "%s: left out %d of its statements, for a key, IRI or language tag that is not valid",
+            path,
+            lost,
+        )
+
+
+def _count(json_ld: StrPath, *, lenient: bool) -> int:
+    with _opened(json_ld) as stream:
+        return sum(1 for _ in ox.parse(stream, ox.RdfFormat.JSON_LD, lenient=lenient))
 
 
 class _LineByLine(io.RawIOBase):

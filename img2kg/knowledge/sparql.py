@@ -12,12 +12,14 @@ from img2kg.knowledge.terms import one_line
 MAX_LENGTH = 100_000
 MAX_NESTING = 50
 
+# A string that is never closed matches too, or each of its quotes would start a scan to the end.
 _NOT_CODE = re.compile(
-    r"""<[^<>"{}|^`\\\s]*> | \#[^\n\r]*
-      | \"\"\"(?:\\.|[^\\])*?\"\"\" | '''(?:\\.|[^\\])*?'''
-      | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'""",
+    r"""<[^<>"{}|^`\\\s]*> | \#[^\n\r]* | \\['\#]
+      | \"\"\"(?:\\.?|[^\\])*?(?:\"\"\"|\Z) | '''(?:\\.?|[^\\])*?(?:'''|\Z)
+      | "(?:\\.|[^"\\\n])*"? | '(?:\\.|[^'\\\n])*'?""",
     re.VERBOSE | re.DOTALL,
 )
+_DECLARED = re.compile(r"(?<![\w-])PREFIX\s*+([\w-]*):", re.IGNORECASE)
 _FORM = re.compile(
     r"(?<![\w:?$-])(SELECT|ASK|CONSTRUCT|DESCRIBE|INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)"
     r"(?![\w:-])",
@@ -34,12 +36,16 @@ def form_of(query: str) -> str:
 def with_prefixes(query: str) -> str:
     """The query with those of our prefixes that it leaves undeclared. Its lines don't move."""
     code = _code(query)
-    used = set(re.findall(r"\b(\w+):", code)) - set(re.findall(r"(?i)PREFIX\s*(\w+):", code))
+    used = set(re.findall(r"\b(\w+):", code)) - set(_DECLARED.findall(code))
     return "".join(f"PREFIX {p}: <{iri}> " for p, iri in PREFIXES.items() if p in used) + query
 
 
 def check_is_query(query: str) -> None:
     """Refuse an update, and a query past our limits."""
+    if not isinstance(query, str):
+        raise Img2kgError(f"a query is text, not {type(query).__name__}")
+    if not query.strip():
+        raise Img2kgError("the query is empty")
     if len(query) > MAX_LENGTH:
         raise Img2kgError(f"the query is longer than {MAX_LENGTH:,} characters")
     if re.search("[\ud800-\udfff]", query):
@@ -52,14 +58,17 @@ def check_is_query(query: str) -> None:
         raise Img2kgError(f"{form} starts an update, and a query only reads")
 
 
-def check_is_local(query: str) -> None:
-    """Refuse a query with a SERVICE clause, which would send data to another server."""
-    if "service" not in query.lower():
-        return
+def rehearse(query: str, allow_service: bool) -> None:
+    """Parse and plan the query on an empty store, with no network call.
+
+    Unless it is allowed, refuse a SERVICE clause, which would send data to another server.
+    """
     # Misspelling the word everywhere leaves names and strings valid, and breaks only the keyword.
     try:
         ox.Store().query(re.sub(r"(?i)(?<=s)e(?=rvice)", "x", query), prefixes=PREFIXES)
     except SyntaxError as error:
+        if allow_service:
+            return  # any other mistake comes up again when the query runs
         if re.search(r"(?i)(?<![\w?$:])SERVICE\s", _code(query)):
             raise Img2kgError(
                 "the query has a SERVICE clause, which would contact another server: "
@@ -75,7 +84,7 @@ def syntax_error(query: str, error: SyntaxError) -> Img2kgError:
         return Img2kgError(f"the query is not valid SPARQL: {one_line(str(error))}")
     line, column, cause = int(found[1]), int(found[2]), found[3]
     code = _code(query)
-    declared = {*PREFIXES, *re.findall(r"(?i)PREFIX\s*([\w-]*):", code)}
+    declared = {*PREFIXES, *_DECLARED.findall(code)}
     unknown = [p for p in re.findall(r"(?<![\w?$:-])([A-Za-z][\w-]*|):", code) if p not in declared]
     if unknown:
         cause = f"the prefix {unknown[0]}: is not declared"

@@ -15,6 +15,7 @@ from img2kg.files import StrPath
 from img2kg.knowledge.logic import formula
 from img2kg.knowledge.ontology import builtin
 from img2kg.knowledge.terms import predicate_of
+from img2kg.knowledge.worker import TooSlow
 from img2kg.viewer import sparql
 from img2kg.viewer.collection import Collection, is_other_content
 
@@ -75,7 +76,7 @@ def viewer_app(
     def as_text(error: Img2kgError | HTTPException) -> Response:
         if isinstance(error, HTTPException):
             return Response(error.description, error.code, mimetype="text/plain")
-        status = 503 if isinstance(error, sparql.TooSlow) else 400
+        status = 503 if isinstance(error, TooSlow) else 400
         return Response(str(error), status, mimetype="text/plain")
 
     @app.get("/")
@@ -161,7 +162,7 @@ def viewer_app(
         }
         offered = sparql.media_types(queries[0])
         kind = request.accept_mimetypes.best_match(offered, offered[0])
-        collection()  # indexes a changed file, outside the query's time
-        return Response(sparql.answer(file, queries[0], dataset, kind, timeout), mimetype=kind)
+        answer = sparql.answer(collection().source, queries[0], dataset, kind, timeout)
+        return Response(answer, mimetype=kind)
 
     return app

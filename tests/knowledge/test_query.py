@@ -101,6 +101,10 @@ def test_a_bad_query_names_its_fault(graph, sparql, message):
         ("a.jsonld", b'{"@id": "a:a",\n\n"a:b": }', "a.jsonld, line 3: "),
         ("a.rdf", b'<a xmlns="a:">\n<b>\n</c>', "a.rdf, line 3: "),
         ("a.ttl", "<a:a> <a:b> <a:c> .".encode("utf-16"), "is UTF-16"),
+        ("a.rdf", b'<a xmlns="a:">\n<b>cut short</b>', "a.rdf, line 2: bad XML"),
+        ("a.rdf", b'<?xml version="1.0" encoding="Big5"?><a/>', "its encoding is Big5"),
+        ("a.jsonld", b'{\n"a:b": "caf\xe9"}', "a.jsonld, line 2: not UTF-8"),
+        ("a.jsonld", b"// mine\n{}", "not valid JSON near '// mine"),
         ("a.jsonl", b"{}", "name ends in .ttl"),
     ],
 )
@@ -108,6 +112,22 @@ def test_a_bad_file_names_its_line(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     done = run("query", tmp_path / name, NAMES)
     assert done.exit_code == 1 and message in done.stderr
+
+
+def test_what_a_parser_passes_over_is_named(tmp_path, caplog):
+    values = ["kept", {"@value": "lost", "@language": "de "}, {"@id": "a:no iri"}]
+    (path := tmp_path / "a.jsonld").write_text(json.dumps({"@id": "a:a", "a:b": values}))
+    assert [quad.object.value for quad in read_quads(path)] == ["kept"]
+    assert "a.jsonld: left out 2 of its statements" in caplog.text
+    (path := tmp_path / "a.nt").touch()
+    assert not img2kg.query(path, NAMES)
+    assert "a.nt is empty" in caplog.text
+
+
+def test_a_bad_query_file_is_named(graph, tmp_path):
+    for content, cause in (b"", "empty"), (NAMES.encode("utf-16"), "not UTF-8"):
+        (path := tmp_path / "mine.rq").write_bytes(content)
+        assert f"mine.rq: the query is {cause}" in run("query", graph, path).stderr
 
 
 def test_nothing_is_fetched_unasked(graph, tmp_path, serve):

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 import SPARQLWrapper as sw
-from knowledge.samples import SCENES, random_scene
+from knowledge.samples import SCENES, random_scene, scene
 from PIL import Image
 from support import ROOT
 
@@ -84,6 +84,23 @@ def test_queries_only_read_stay_local_and_end(client):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+def test_a_long_query_is_answered(client):
+    query = f"SELECT ({'+'.join('1' * 20_000)} AS ?n) {{}}"
+    answer = client.post("/sparql", data={"query": query}, headers={"Accept": "text/csv"})
+    assert answer.text.split() == ["n", "20000"]
+
+
+def test_own_words_show_as_typed(tmp_path):
+    desk = scene("desk.jpg", "iPhone 15 Pro, table", (0, "liegt über", 1))
+    img2kg.write([desk], graph := tmp_path / "graph.ttl")
+    client = img2kg.viewer_app(graph).test_client()
+    summary = client.get("/api/summary").json
+    assert [term["label"] for term in summary["classes"]] == ["iPhone 15 Pro", "table"]
+    (card,) = client.get("/api/search?q=own table").json["photos"]
+    (fact,) = client.get("/api/photo", query_string={"iri": card["iri"]}).json["facts"]
+    assert fact["predicate"] == "liegt über"
 
 
 def test_a_rewritten_graph_is_read_again(tmp_path):
