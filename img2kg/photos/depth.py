@@ -10,7 +10,7 @@ Samples = NDArray[Any]  # (height, width, channels)
 
 # What sensors and programs really use. They often store it, unscaled, in a wider sample.
 _USUAL_BITS = (8, 10, 12, 14, 16, 24, 32, 64)
-_BAND = 1 << 20  # samples that are converted at once
+_BAND = 1 << 16  # samples that are converted at once, and stay in the processor's cache
 _GRID = 512  # rows and columns, at most
 
 
@@ -31,7 +31,9 @@ def eight_bit(samples: Samples, levels: Levels) -> NDArray[np.uint8]:
     for top in range(0, len(samples), rows):
         with np.errstate(all="ignore"):
             band = (samples[top : top + rows] - black) * (255 / (white - black))
-        scaled[top : top + rows] = np.fmin(np.fmax(band, 0), 255) + 0.5
+        if samples.dtype.kind == "f":
+            band[np.isnan(band)] = 0
+        scaled[top : top + rows] = band.clip(0, 255) + 0.5
     return scaled
 
 
