@@ -139,7 +139,8 @@ def push(graph: Path) -> None:
     command = [str(Path(sys.executable).with_name("oxigraph")), "serve", "--bind", address]
     with tempfile.TemporaryDirectory() as data, subprocess.Popen([*command, "-l", data]) as server:
         try:
-            time_command("push", "push", graph, f"http://{address}/update")
+            for what in ("push", "repeated push"):
+                time_command(what, "push", graph, f"http://{address}/update")
         finally:
             server.kill()
 

@@ -1,6 +1,7 @@
 """A triple store behind the SPARQL 1.1 Protocol."""
 
 import re
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pyoxigraph as ox
@@ -61,6 +62,15 @@ class Endpoint:
             rows += page
         return rows
 
+    def triples(self, pattern: str) -> list[str]:
+        """Each ?node ?p ?o that matches, as N-Triples less the dot. Quicker than `select`."""
+        reply, cap = self._ask(f"CONSTRUCT {{ ?node ?p ?o }} WHERE {{{pattern}}}", _TRIPLES)
+        syntax = ox.RdfFormat.from_media_type(reply.headers.get_content_type())
+        if syntax and not cap:
+            with suppress(SyntaxError):  # `select` then names the fault, if its answer has one too
+                return list(map(str, ox.parse(reply.body, syntax)))
+        return [" ".join(map(str, row)) for row in self.select("?node ?p ?o", pattern)]
+
     def update(self, update: str) -> None:
         """Run an update, which must be safe to repeat: a lost answer makes us send it again."""
         self._connection.send_update(self.url, update)
@@ -68,13 +78,16 @@ class Endpoint:
     def _capped(self, query: str) -> tuple[Answer, int]:
         """The answer, and the store's limit on rows if the answer reached it."""
         gives_triples = form_of(query) in ("CONSTRUCT", "DESCRIBE")
-        reply = self._connection.send_query(
-            self.query_url, with_prefixes(query), _TRIPLES if gives_triples else _ROWS, self.graph
-        )
+        reply, cap = self._ask(query, _TRIPLES if gives_triples else _ROWS)
+        return self._parsed(reply, gives_triples), cap
+
+    def _ask(self, query: str, accept: str) -> tuple[Reply, int]:
+        text = with_prefixes(query)
+        reply = self._connection.send_query(self.query_url, text, accept, self.graph)
         if reply.headers.get("X-SQL-State") == "S1TAT":
             raise Img2kgError(f"{shown(self.query_url)} ran out of time and gave half an answer")
         cap = reply.headers.get("X-SPARQL-MaxRows", "")
-        return self._parsed(reply, gives_triples), int(cap) if cap.isdecimal() else 0
+        return reply, int(cap) if cap.isdecimal() else 0
 
     def _parsed(self, reply: Reply, gives_triples: bool) -> Answer:
         media = reply.headers.get_content_type()

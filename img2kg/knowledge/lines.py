@@ -16,6 +16,7 @@ RECORD = f"<{expand('kg:record')}>"
 
 _WKT = f"<{expand('geo:asWKT')}>"
 _XSD_VALUE = re.compile(r'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#(\w+)>')
+_SHORTEST_NUMBER = re.compile(r'"-?\d+(\.\d*[1-9])?"\^\^<[^>]*#(integer|decimal)>$')
 _NUMBERS = {"integer", "int", "long", "decimal", "double", "float"}
 
 
@@ -30,6 +31,11 @@ def subject_of(line: str) -> str:
 
 def is_record(line: str) -> bool:
     return line.startswith(RECORD, line.index(" ") + 1)
+
+
+def may_be_respelled(line: str) -> bool:
+    """Whether the line has a value such as a time or 1.0, which stores spell in several ways."""
+    return "^^" in line and not _SHORTEST_NUMBER.search(line)
 
 
 def meaning(line: str) -> Hashable:
@@ -51,13 +57,14 @@ def meaning(line: str) -> Hashable:
 def difference(held: set[str], stale: set[str], wanted: set[str]) -> tuple[list[str], list[str]]:
     """What to delete and to insert, so that the `held` lines lose `stale` and include `wanted`."""
     others = {line: meaning(line) for line in held - wanted}
-    meanings = set(others.values())
-    insert = [line for line in wanted - held if meaning(line) not in meanings]
+    insert = wanted - held
+    if meanings := set(others.values()):
+        insert = {line for line in insert if meaning(line) not in meanings}
     if not stale:
         # Virtuoso rounds a geometry beyond recognition, so any will do while nothing changes.
         places = {subject_of(line) for line in others if _WKT in line}
         return [], sorted(x for x in insert if not (_WKT in x and subject_of(x) in places))
-    unwanted = set(map(meaning, stale)) - set(map(meaning, wanted))
-    delete = {line for line in stale if meaning(line) in unwanted}
-    delete.update(line for line, value in others.items() if value in unwanted)
+    unwanted = {line: meaning(line) for line in stale}
+    doomed = set(unwanted.values()).difference(map(meaning, wanted))
+    delete = [line for line, value in (unwanted | others).items() if value in doomed]
     return sorted(delete), sorted(insert)

@@ -5,7 +5,8 @@ has are deleted by name, in the same request that inserts the ones that the stor
 """
 
 import logging
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
@@ -15,11 +16,11 @@ from img2kg.errors import Img2kgError
 from img2kg.knowledge import records
 from img2kg.knowledge.connection import RefusedError, shown
 from img2kg.knowledge.endpoint import Endpoint
-from img2kg.knowledge.lines import RECORD, difference, meaning, subject_of
+from img2kg.knowledge.lines import RECORD, difference, may_be_respelled
 from img2kg.knowledge.prune import Pruning, plan_pruning
 from img2kg.knowledge.rdffile import RdfInput
 from img2kg.knowledge.shared import SharedNodes
-from img2kg.knowledge.spool import Spool
+from img2kg.knowledge.spool import Spool, photo_of
 from img2kg.knowledge.stored import groups, lines_about, records_of
 from img2kg.knowledge.union import PROBE, UnionGuard
 from img2kg.knowledge.updates import Change, Sender, request
@@ -28,7 +29,6 @@ from img2kg.progress import track
 log = logging.getLogger("img2kg")
 
 BATCH_SIZE = 2000  # triples in a request: about half a megabyte
-_PHOTOS_AT_ONCE = 50
 
 
 @dataclass
@@ -124,6 +124,14 @@ class _Target(NamedTuple):
     wanted: set[str]  # lines
     stale: set[str]
 
+    def has_other_facts(self) -> bool:
+        return bool(records.of_facts(self.photo, self.before ^ self.after))
+
+    def to_look_up(self) -> Iterable[str]:
+        """New facts are quicker to send whole than to compare with what the store has."""
+        lines = self.wanted | self.stale if self.before else ()
+        return filter(may_be_respelled, lines) if self.has_other_facts() else lines
+
 
 class _Photos:
     """The part of a push that is about photos."""
@@ -140,7 +148,7 @@ class _Photos:
         gone: list[str] = self._pruning.photos
         photos = chain(self._spool.photos(), ((photo, set[str]()) for photo in gone))
         total = self._spool.photo_count + len(gone)
-        for group in groups(track(photos, "Pushing", "photos", total), _PHOTOS_AT_ONCE):
+        for group in groups(track(photos, "Pushing", "photos", total)):
             self._replace(dict(group))
         if self._incomplete:
             log.warning(
@@ -154,9 +162,10 @@ class _Photos:
         """Give each photo exactly these triples of ours. With none, it is removed."""
         stored = records_of(self._store, photos)
         targets = [self._target(photo, lines, stored[photo]) for photo, lines in photos.items()]
-        known = (target.wanted | target.stale for target in targets if target.before)
-        held = lines_about(self._store, chain.from_iterable(known))
-        self._sender.send([self._change(target, held) for target in targets])
+        held = defaultdict(set)
+        for line in lines_about(self._store, chain.from_iterable(map(_Target.to_look_up, targets))):
+            held[photo_of(line)].add(line)
+        self._sender.send([self._change(target, held[target.photo]) for target in targets])
         if not self._sender.dry_run:
             self._verify({t.photo: t.after for t in targets if t.after != t.before})
 
@@ -166,10 +175,12 @@ class _Photos:
         names = records.names_in(photo, stored) - records.names_in(photo, given)
         kept = set(map(records.of_name, names - self._pruning.names.get(photo, set())))
         wanted = lines | self._reader.lines(photo, kept)
-        missing = self._lines(photo, given) - lines
-        if missing and set(map(meaning, missing)) - set(map(meaning, lines)):
-            self._incomplete += 1
-        stale = self._lines(photo, stored - given - kept) - wanted - missing
+        stale = self._lines(photo, stored - given - kept) - wanted
+        if stale:
+            # Only a photo that was cut or edited lacks triples which its own record lists.
+            listed = self._lines(photo, given)
+            self._incomplete += not stale.isdisjoint(listed)
+            stale -= listed
         return _Target(photo, stored, given | kept, wanted, stale)
 
     def _lines(self, photo: str, found: set[str]) -> set[str]:
@@ -177,16 +188,15 @@ class _Photos:
         starts = f"<{photo}>", f"<{photo}/"
         return {line for line in self._reader.lines(photo, found) if line.startswith(starts)}
 
-    def _change(self, target: _Target, held: dict[str, set[str]]) -> Change:
+    def _change(self, target: _Target, held: set[str]) -> Change:
         photo, before, after, wanted, stale = target
         if not before:
             self.report.added += 1
             return Change(photo, insert=sorted(wanted))
-        subjects = set(map(subject_of, wanted | stale))
-        delete, insert = difference(set().union(*(held[s] for s in subjects)), stale, wanted)
+        delete, insert = difference(held, stale, wanted)
         if not after:
             self.report.pruned += 1
-        elif records.of_facts(photo, before ^ after):
+        elif target.has_other_facts():
             self.report.replaced += 1
         elif delete or insert:
             self.report.amended += 1

@@ -51,7 +51,7 @@ class SharedNodes:
                     yield line
 
         self._insert(unrecorded())
-        _, lacking = difference(self._held(wanted), set(), wanted)
+        _, lacking = difference(lines_about(self._store, wanted), set(), wanted)
         self._insert(sorted(lacking, key=is_record, reverse=True))
 
     def remove_stale(self, *, prune: bool) -> None:
@@ -67,7 +67,7 @@ class SharedNodes:
             kept = kept | self._lines({n: others[n] for n in others.keys() - stale.keys()})
         for node, outdated in stale.items():
             if lines := self._reader.lines(node, outdated) - kept:
-                delete, _ = difference(self._held(lines), lines, kept)
+                delete, _ = difference(lines_about(self._store, lines), lines, kept)
                 parts = groups(sorted(delete, key=is_record), _DELETED_TOGETHER)
                 self._sender.send(Change(node, delete=part) for part in parts)
         self._remove_unread()
@@ -123,9 +123,6 @@ class SharedNodes:
 
     def _lines(self, found: Records) -> set[str]:
         return {line for node in found for line in self._reader.lines(node, found[node])}
-
-    def _held(self, lines: set[str]) -> set[str]:
-        return set().union(*lines_about(self._store, lines).values())
 
     def _insert(self, lines: Iterable[str]) -> None:
         self._sender.send(Change("a triple", insert=[line]) for line in lines)

@@ -38,7 +38,7 @@ class Spool:
         self._db = sqlite3.connect("")
         try:
             self._db.executescript(_TABLES)
-            for owner, members in groupby(self._lines(source), _owner):
+            for owner, members in groupby(self._lines(source), photo_of):
                 while run := list(islice(members, _RUN)):
                     self._add(owner, "\n".join(run))
         except sqlite3.Error as error:
@@ -105,13 +105,14 @@ class Spool:
                     f"{self.name} has a blank node (with {quad.predicate}), which every push would "
                     "add again: give it an IRI"
                 )
-            predicate = line.split(" ", 2)[1]
-            if predicate == RECORD and isinstance(quad.object, ox.Literal):
-                self._add_record(subject_of(line), quad.object.value)
-            if predicate == _UNREAD and isinstance(quad.object, ox.Literal):
-                self._db.execute("INSERT INTO unread VALUES (?)", [quad.object.value.rstrip("/")])
-            else:
-                yield line
+            if (RECORD in line or _UNREAD in line) and isinstance(quad.object, ox.Literal):
+                predicate, text = str(quad.predicate), quad.object.value
+                if predicate == _UNREAD:
+                    self._db.execute("INSERT INTO unread VALUES (?)", [text.rstrip("/")])
+                    continue
+                if predicate == RECORD:
+                    self._add_record(subject_of(line), text)
+            yield line
 
     def _add(self, owner: str, text: str) -> None:
         self._db.execute("INSERT INTO runs VALUES (?, ?)", [owner, text])
@@ -128,6 +129,7 @@ class Spool:
         self._db.execute(f"INSERT OR {conflict} INTO photos VALUES (?, ?)", [photo, whole])
 
 
-def _owner(line: str) -> str:
+def photo_of(line: str) -> str:
+    """The photo that a triple is about, or about a part of. Empty if there is none."""
     found = _OWNER.match(line)
     return found[1] if found else ""

@@ -40,11 +40,7 @@ def records_of(store: Endpoint, nodes: Iterable[str]) -> Records:
     return records_where(store, *(f"{v} ?node kg:record ?record" for v in values(nodes)))
 
 
-def lines_about(store: Endpoint, lines: Iterable[str]) -> dict[str, set[str]]:
-    """All that the store says about each subject of these lines."""
-    found: dict[str, set[str]] = defaultdict(set)
-    for clause in values(set(map(subject_of, lines))):
-        for node, predicate, value in store.select("?node ?p ?o", f"{clause} ?node ?p ?o"):
-            line = f"{node} {predicate} {value}"
-            found[subject_of(line)].add(line)
-    return found
+def lines_about(store: Endpoint, lines: Iterable[str]) -> set[str]:
+    """All that the store says about the subjects of these lines."""
+    clauses = values(set(map(subject_of, lines)))
+    return set().union(*(store.triples(f"{clause} ?node ?p ?o") for clause in clauses))

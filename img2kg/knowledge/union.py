@@ -29,18 +29,12 @@ class UnionGuard:
 
     def __init__(self, store: Endpoint, *, dry_run: bool) -> None:
         self._store, self._dry_run = store, dry_run
-        self._settled = store.graph is not None
-        if self._settled:
-            return
-        pattern = f"GRAPH ?graph {{ ?node kg:record [] }} {_IS_NAMED}"
-        try:
-            rows = store.query(f"SELECT ?graph ?node {{ {pattern} }} LIMIT 1").rows
-        except RefusedError:  # a store of triples, which has no named graphs
-            rows, self._settled = [], True
-        for graph, node in rows:
-            if store.query(f"ASK {{ {node} kg:record [] }}"):
-                self._settle(str(graph))
+        self._settled = store.graph is not None or not self._first("?p")
+        if not self._settled and (found := self._first("kg:record")):
+            graph, node = found
             self._settled = True
+            if store.query(f"ASK {{ {node} kg:record [] }}"):
+                self._settle(graph)
 
     def check_deletion(self, lines: Sequence[str]) -> None:
         """Also raise if a named graph has one of these triples, as a user's selection may."""
@@ -53,6 +47,15 @@ class UnionGuard:
                 if meaning(f"{node} {predicate} {value}") in doomed:
                     self._settle(str(graph))
                     return
+
+    def _first(self, predicate: str) -> list[str]:
+        """A named graph that has this predicate, and a subject of it there. Empty if none has."""
+        pattern = f"GRAPH ?graph {{ ?node {predicate} [] }} {_IS_NAMED}"
+        try:
+            rows = self._store.query(f"SELECT ?graph ?node {{ {pattern} }} LIMIT 1").rows
+        except RefusedError:  # a store of triples, which has no named graphs
+            return []
+        return [str(node) for row in rows for node in row]
 
     def _settle(self, graph: str) -> None:
         """A triple is in both graphs. Only a probe can tell a union from a copy."""

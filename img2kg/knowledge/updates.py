@@ -1,6 +1,8 @@
 """Changes to a store, sent as SPARQL 1.1 Update requests of a size that it takes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
@@ -82,7 +84,13 @@ def request(batch: Sequence[Change], graph: str | None) -> str:
     operations = []
     for verb, lines in steps:
         for group in groups(lines, _OPERATION_SIZE):
-            triples = " .\n".join(group)
+            triples = _statements(group)
             data = f"GRAPH <{graph}> {{\n{triples} .\n}}" if graph else f"\n{triples} .\n"
             operations.append(f"{verb} DATA {{ {data} }}")
     return " ;\n".join(operations)
+
+
+def _statements(lines: Iterable[str]) -> str:
+    """Neighbours share their subject, which halves what the store has to parse."""
+    runs = groupby((line.split(" ", 1) for line in lines), itemgetter(0))
+    return " .\n".join(f"{subject} {' ; '.join(rest for _, rest in run)}" for subject, run in runs)

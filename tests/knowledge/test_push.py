@@ -11,6 +11,7 @@ from support import run
 
 import img2kg
 from img2kg import Img2kgError
+from img2kg.knowledge.lines import difference, may_be_respelled
 from img2kg.knowledge.terms import DEFAULT_BASE
 from img2kg.scene import Metadata
 
@@ -83,6 +84,17 @@ def test_a_position_and_a_time_are_replaced(store, written):
         assert img2kg.push(path, store).replaced == 1
         assert held(store) == triples
         assert img2kg.push(path, store).unchanged == 1
+
+
+def test_values_are_replaced_in_a_stores_own_spelling():
+    """A store that keeps any spelling may be loaded from the dump of one that has its own."""
+    line = '<urn:a> <urn:b> "{}"^^<http://www.w3.org/2001/XMLSchema#{}>'.format
+    ours = {line("1.0", "decimal"), line("2019-07-01T12:30:00+02:00", "dateTime")}
+    respelled = {line("1", "decimal"), line("2019-07-01T10:30:00.000Z", "dateTime")}
+    theirs = {line("1.5", "decimal"), line("2019-07-01T12:30:00Z", "dateTime")}
+    assert all(map(may_be_respelled, ours))
+    assert difference(respelled | theirs, set(), ours) == ([], [])
+    assert difference(respelled | theirs, ours, set()) == (sorted(ours | respelled), [])
 
 
 def test_a_graph_that_moved_to_another_base_is_replaced_there(store, written):
@@ -164,6 +176,8 @@ def test_no_cut_of_a_file_harms_a_photo(oxigraph, written, caplog):
     with pytest.raises(Img2kgError, match="is the file cut short"):
         img2kg.push(path, store, prune=True, yes=True)
 
+    path, triples = written([SCENES[5], replace(SCENES[3], relations=())], ".nt")
+    lines = path.read_text().splitlines(keepends=True)
     path.write_text("".join(sorted(lines, key=lambda line: ".region" in line)[:-3]))
     img2kg.push(path, store, prune=True)
     assert held(store) == triples

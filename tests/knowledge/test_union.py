@@ -37,9 +37,10 @@ def start(serve):
             form = parse_qs(text)
             graphs = [ox.NamedNode(iri) for iri in form.get("default-graph-uri", ())]
             graphs = graphs or [ox.DefaultGraph(), *(data.named_graphs() if union else ())]
-            rows = data.query(form["query"][0], default_graph=graphs)
-            xml = ox.QueryResultsFormat.XML
-            return 200, {"Content-Type": xml.media_type}, rows.serialize(format=xml)
+            result = data.query(form["query"][0], default_graph=graphs)
+            is_graph = isinstance(result, ox.QueryTriples)
+            syntax = ox.RdfFormat.TURTLE if is_graph else ox.QueryResultsFormat.XML
+            return 200, {"Content-Type": syntax.media_type}, result.serialize(format=syntax)
 
         url = f"{serve(answer)}/update"
         return data, img2kg.Endpoint(url), img2kg.Endpoint(url, graph="urn:named")

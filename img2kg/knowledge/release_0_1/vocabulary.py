@@ -40,7 +40,7 @@ class Vocabulary:
             self._said[subject.value].setdefault(predicate.value, []).append(value.value)
         self._relations = [p for p in self._typed("ObjectProperty") if not p.startswith(KG)]
         self._symmetric = self._typed("SymmetricProperty")
-        self._inverse = {}
+        self._inverse: dict[str, str] = {}
         for relation in self._relations:
             for other in self._related(relation, f"{OWL}inverseOf"):
                 self._inverse |= {relation: other, other: relation}
