@@ -21,7 +21,7 @@ FILES = tuple(FOLDER / name for name in ("core.ttl", "objects.ttl", "relations.t
 SHAPES = FOLDER / "shapes.ttl"
 
 ROOT = "Object"  # the name of kg:Object, the class of everything that a photo depicts
-MAX_ANCESTORS = 200
+MAX_ENTAILED = 200  # the classes or relations that follow from one
 _ENDS = ("rdfs:domain", "rdfs:range")
 
 
@@ -67,8 +67,6 @@ class Ontology:
         relations = [
             p for p in self._typed("owl:ObjectProperty") if not p.startswith(PREFIXES["kg"])
         ]
-        for relation in relations:
-            self._lineage(relation, "rdfs:subPropertyOf")  # refuses a hierarchy past the limit
         kinds = [c for c in self._typed("owl:Class") if root in self._lineage(c)]
         kinds += [c for p in relations for end in _ENDS for c in self._get(p, end)]
         self._class_at = self._terms([*kinds, *(c for k in kinds for c in self._lineage(k))])
@@ -76,6 +74,8 @@ class Ontology:
         self.classes = {term.name: term for term in self._class_at.values()}
         self.relations = {term.name: term for term in self._relation_at.values()}
         self.rules = self._rules()
+        for name, term in self.relations.items():
+            _check_entailed(term.iri, len(self.rules.entailed(0, name, 1)))
         self.irreflexive = self._relations_typed("owl:IrreflexiveProperty")
         self.disjoint_classes = _grouped(
             _both_ways(self._links(self._class_at, "owl:disjointWith"))
@@ -124,13 +124,12 @@ class Ontology:
         known = self._relation_at
         return frozenset(known[iri].name for iri in self._typed(kind) if iri in known)
 
-    def _lineage(self, iri: str, step: str = "rdfs:subClassOf") -> list[str]:
-        """A term, and all those above it."""
+    def _lineage(self, iri: str) -> list[str]:
+        """A class, and all those above it."""
         found = [iri]
         for member in found:
-            found += [c for c in self._get(member, step) if c not in found]
-            if len(found) > MAX_ANCESTORS + 1:
-                raise Img2kgError(f"<{iri}> has more than {MAX_ANCESTORS} terms above it by {step}")
+            found += [c for c in self._get(member, "rdfs:subClassOf") if c not in found]
+            _check_entailed(iri, len(found))
         return found
 
     def _terms(self, iris: Iterable[str]) -> dict[str, Term]:
@@ -188,6 +187,11 @@ def relation_rules() -> RelationRules:
 def relation_names() -> frozenset[str]:
     """The names of the built-in relations, such as "inFrontOf"."""
     return frozenset(builtin().relations)
+
+
+def _check_entailed(iri: str, count: int) -> None:
+    if count > MAX_ENTAILED:
+        raise Img2kgError(f"the hierarchy is too deep: <{iri}> entails over {MAX_ENTAILED} terms")
 
 
 def exact_words(terms: Collection[Term]) -> list[tuple[str, Term]]:

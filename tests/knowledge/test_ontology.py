@@ -61,7 +61,7 @@ def test_a_users_own_class_wins_its_word_but_hides_nothing(tmp_path):
 def test_a_hierarchy_past_the_limit_is_refused(tmp_path, step):
     chain = "".join(f"ex:t{n} {step} ex:t{n + 1} ." for n in range(5000))
     (path := tmp_path / "mine.ttl").write_text(WAREHOUSE + chain)
-    with pytest.raises(Img2kgError, match="more than 200 terms above it"):
+    with pytest.raises(Img2kgError, match="entails over 200 terms"):
         img2kg.load_ontology(path)
 
 
