@@ -18,8 +18,8 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.knowledge.ontology import relation_rules
 from img2kg.knowledge.terms import one_line
+from img2kg.photos.arrays import ImageLike
 from img2kg.photos.decode import Picture
-from img2kg.photos.images import ImageLike
 from img2kg.pipeline.extractor import Extractor
 from img2kg.scene import Relation, Scene
 from img2kg.vision import geometry

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from img2kg.files import StrPath
+from img2kg.photos.arrays import ImageLike, as_image
 from img2kg.photos.decode import Picture, decode, from_image
 from img2kg.photos.formats import reading
-from img2kg.photos.images import ImageLike, as_image
 from img2kg.vision.settings import input_size
 
 

@@ -14,7 +14,7 @@ from img2kg.diagnostics.scene_graph import draw_scene_graph
 from img2kg.diagnostics.wording import names_of
 from img2kg.files import StrPath
 from img2kg.knowledge.terms import one_line
-from img2kg.photos.images import ImageLike
+from img2kg.photos.arrays import ImageLike
 from img2kg.scene import Box, Scene
 
 _SHOWN = 900  # pixels: more than any panel has

@@ -1,4 +1,4 @@
-"""From a NumPy array of pixels to a Pillow image."""
+"""Pictures that a caller holds in memory: Pillow images, and NumPy arrays of pixels."""
 
 from typing import Any
 
@@ -9,15 +9,22 @@ from PIL import Image
 from img2kg.errors import Img2kgError
 from img2kg.photos.depth import colour_of, guess_levels, to_image
 
+ImageLike = Image.Image | NDArray[Any]
+
 _CHANNELS = (1, 3, 4)  # grey, RGB, RGBA
 _ROUNDING = 1e-3  # how far arithmetic may leave a float outside 0 to 1
 
 
-def as_image(value: NDArray[Any]) -> Image.Image:
-    """The picture in an H×W, H×W×1, H×W×3 (RGB) or H×W×4 (RGBA) array.
+def as_image(value: object) -> Image.Image:
+    """A Pillow image as it is, or that in an H×W, H×W×1, H×W×3 (RGB) or H×W×4 (RGBA) array.
 
-    Samples are uint8, uint16, bool, or floats from 0 to 1. Any other array raises Img2kgError.
+    Samples are uint8, uint16, bool, or floats from 0 to 1. Anything else raises Img2kgError.
     """
+    if isinstance(value, Image.Image):
+        return value
+    if not isinstance(value, np.ndarray):
+        kind = type(value).__name__
+        raise Img2kgError(f"a photo is a path, a PIL image or a NumPy array, and this is a {kind}")
     if problem := _wrong_shape(value.shape) or _wrong_samples(value):
         raise Img2kgError(
             f"cannot read an array of shape {value.shape} and dtype {value.dtype}: {problem}"

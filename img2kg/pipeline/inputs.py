@@ -14,10 +14,10 @@ from PIL import Image
 from img2kg.cocofile import Row
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.photos.arrays import ImageLike, as_image
 from img2kg.photos.decode import Picture, from_image
 from img2kg.photos.finding import Found, find_photos
 from img2kg.photos.formats import Kind, UnreadablePhoto, explain, kind_of
-from img2kg.photos.images import ImageLike, as_image
 from img2kg.pipeline.engine import Job
 from img2kg.pipeline.given import Agreement, Boxed
 from img2kg.pipeline.results import Results, without_position

@@ -1,7 +1,12 @@
 """What a GPU may do to us, as far as a CPU can show it."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
+from support import ROOT
 from torch.nn import functional as F
 from torchvision.ops import poolers
 
@@ -81,3 +86,16 @@ def test_the_margin_loss_is_torchs():
     true, columns = (targets == 1).long().sort(descending=True)
     expected = F.multilabel_margin_loss(logits, columns.where(true == 1, -1), reduction="none")
     torch.testing.assert_close(margin_loss(logits, targets), 10 * expected)
+
+
+def test_our_code_keeps_within_the_limits_of_mps(tmp_path):
+    script, paths = ROOT / "tests/vision/on_simulated_gpu.py", {"PYTHONPATH": str(ROOT / "tests")}
+    ended = subprocess.run(
+        [sys.executable, script],
+        cwd=tmp_path,
+        env=os.environ | paths,
+        capture_output=True,
+        text=True,
+    )
+    assert ended.returncode == 0, ended.stderr
+    assert (tmp_path / "relations.safetensors").exists()
