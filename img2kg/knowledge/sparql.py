@@ -86,7 +86,9 @@ def syntax_error(query: str, error: SyntaxError) -> Img2kgError:
     code = _code(query)
     declared = {*PREFIXES, *_DECLARED.findall(code)}
     unknown = [p for p in re.findall(r"(?<![\w?$:-])([A-Za-z][\w-]*|):", code) if p not in declared]
-    if unknown:
+    if stray := re.search(r"[^\t\n\r -~\xa1-\U0010ffff]", code):
+        cause = f"the invisible character {stray[0]!a} is not allowed"
+    elif unknown:
         cause = f"the prefix {unknown[0]}: is not declared"
     elif code.count("{") > code.count("}"):
         cause = "a { is never closed"

@@ -85,6 +85,8 @@ def test_formats(tmp_path):
     [
         ("SELECT * {\n?s ex:p ?o }", "line 2.*the prefix ex: is not declared"),
         ("SELECT * { ?s ?p ?o", "a { is never closed"),
+        ("\x1b[32mASK {}", r"invisible character '\\x1b'"),
+        ("ASK\xa0{}", r"invisible character '\\xa0'"),
         ("DELETE WHERE { ?s ?p ?o }", "a query only reads"),
         pytest.param("ASK" + "{" * 9999, "nest more than", id="deep"),
     ],
