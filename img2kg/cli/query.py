@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from img2kg.cli import _store
 from img2kg.errors import Img2kgError
@@ -17,8 +18,8 @@ def query(source: str, sparql: str, form: str, allow_service: bool, **connection
     """Run SPARQL on a graph file or an endpoint URL.
 
     SPARQL is the query's text, a .rq file, or - for standard input. Our prefixes (kg: obj: rel:
-    schema: foaf: and the others in the graph) need no declaration. --timeout also limits a query
-    on a file.
+    schema: foaf: and the others in the graph) need no declaration. A query on a file has no time
+    limit unless you give --timeout.
 
     \b
       img2kg query graph.ttl 'SELECT ?n { [] schema:name ?n ; foaf:depicts [a obj:Dog] }'
@@ -32,10 +33,10 @@ def query(source: str, sparql: str, form: str, allow_service: bool, **connection
         with click.open_file(sparql, encoding="utf-8-sig", errors="surrogateescape") as file:
             sparql = file.read(MAX_LENGTH + 1)
     graph = _store.source(source, **connection)
+    asked = click.get_current_context().get_parameter_source("timeout") != ParameterSource.DEFAULT
+    timeout = connection["timeout"] if asked else None
     try:
-        answer = answer_to(
-            graph, sparql, allow_service=allow_service, timeout=connection["timeout"]
-        )
+        answer = answer_to(graph, sparql, allow_service=allow_service, timeout=timeout)
     except Img2kgError as error:
         raise Img2kgError(f"{where}{error}") from error
     click.echo(getattr(answer, f"to_{form}")().encode(), nl=False)

@@ -22,7 +22,6 @@ from img2kg.knowledge.terms import checked_iri
 from img2kg.knowledge.worker import Job, Worker
 
 INDEX_FROM_BYTES = 1_000_000  # a smaller file loads into memory in about a tenth of a second
-TIMEOUT = 60  # seconds
 _DAY = 24 * 3600
 
 
@@ -51,12 +50,12 @@ class GraphFile:
         dataset: Mapping[str, list[str]] | None = None,
         *,
         allow_service: bool = False,
-        timeout: float = TIMEOUT,
+        timeout: float | None = None,
         most_rows: int | None = None,
     ) -> Answer:
         """A user's query. `dataset` may name the `default_graph` and the `named_graphs`."""
         check_is_query(query)
-        if not 0 < timeout <= _DAY:
+        if timeout is not None and not 0 < timeout <= _DAY:
             raise Img2kgError(f"the timeout must be above 0, and at most {_DAY:,} seconds")
         graphs: dict[str, Any] = {"default_graph": self._graphs}
         if dataset and any(dataset.values()):

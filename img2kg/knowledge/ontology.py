@@ -165,7 +165,12 @@ class Ontology:
             asymmetric=self._relations_typed("owl:AsymmetricProperty"),
             parents=_grouped(links("rdfs:subPropertyOf")),
             disjoint=_grouped(_both_ways(links("owl:propertyDisjointWith"))),
+            class_label=self._class_label,
         )
+
+    def _class_label(self, label: str) -> str:
+        term = self.class_for(label)
+        return term.label if term else label
 
 
 @cache

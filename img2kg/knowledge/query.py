@@ -5,7 +5,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 import pyoxigraph as ox
 
 from img2kg.knowledge.answer import Answer, Node
-from img2kg.knowledge.graphfile import TIMEOUT, GraphFile
+from img2kg.knowledge.graphfile import GraphFile
 from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, builtin
 from img2kg.knowledge.rdffile import RdfInput
@@ -56,13 +56,13 @@ def ontology_of(source: Source) -> Ontology:
 
 
 def query(
-    source: GraphInput, sparql: str, *, allow_service: bool = False, timeout: float = TIMEOUT
+    source: GraphInput, sparql: str, *, allow_service: bool = False, timeout: float | None = None
 ) -> Answer:
     """Answer a SPARQL query, in which our prefixes need no declaration.
 
-    A file or a Graph is queried together with the ontology, for at most `timeout` seconds, and with
-    no network call unless `allow_service` lets a SERVICE clause make one. An Endpoint has its own
-    timeout. The whole answer is held in memory.
+    A file or a Graph is queried together with the ontology, within any `timeout` in seconds, and
+    with no network call unless `allow_service` lets a SERVICE clause make one. An Endpoint has its
+    own timeout. The whole answer is held in memory.
     """
     check_is_query(sparql)
     opened = open_graph(source)

@@ -43,7 +43,7 @@ class Job(NamedTuple):
     query: str
     graphs: dict[str, Any]  # Oxigraph's `default_graph` and `named_graphs`
     allow_service: bool
-    timeout: float
+    timeout: float | None
     most_rows: int | None
 
 
@@ -58,8 +58,10 @@ class Worker:
             stderr=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         )
+        self._opened = False
         self._stop = weakref.finalize(self, _stop, self._process)
         self._call(None, _open, open_store, MAX_MEMORY)
+        self._opened = True
 
     @property
     def alive(self) -> bool:
@@ -92,6 +94,8 @@ class Worker:
             result = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             self._stop()
+            if not self._opened:
+                raise Img2kgError(f"cannot open the graph in a new {sys.executable}") from None
             raise _cause_of_death(seconds, time.monotonic() - start) from None
         except BaseException:  # such as Ctrl-C
             self._stop()
@@ -102,9 +106,7 @@ class Worker:
 
 
 def _cause_of_death(allowed: float | None, taken: float) -> Img2kgError:
-    if allowed is None:
-        return Img2kgError(f"cannot open the graph in a new process of {sys.executable}")
-    if taken >= allowed:
+    if allowed is not None and taken >= allowed:
         return TooSlow(f"the query was stopped after {allowed:g} seconds: --timeout allows more")
     return Img2kgError(
         f"the query is too large to answer in the limit of {MAX_MEMORY / 1e9:g} GB of memory"
@@ -168,7 +170,7 @@ def _serve() -> None:
             seconds, function, arguments = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
-        if seconds is not None:  # this timer works while Oxigraph does, and if the caller is killed
+        if seconds is not None:  # this timer works even while Oxigraph holds the GIL
             faulthandler.dump_traceback_later(seconds, exit=True)
         try:
             result = function(*arguments)
@@ -186,5 +188,9 @@ def _serve() -> None:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle
     usual = threading.stack_size(_STACK)
-    threading.Thread(target=_serve).start()
+    caller, serving = os.getppid(), threading.Thread(target=_serve)
+    serving.start()
     threading.stack_size(usual)
+    while serving.is_alive() and os.getppid() == caller:  # a killed caller leaves no query running
+        serving.join(1)
+    os._exit(0)

@@ -1,6 +1,7 @@
 """However long or deep a query or a file is, it gets an answer or a refusal that names a limit."""
 
 import json
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -76,6 +77,21 @@ def test_an_endless_query_is_stopped_and_holds_up_no_other(graph, opened):
         with pytest.raises(Img2kgError, match="stopped after 1 seconds"):
             endless.result()
     assert "stopped after 0.2 seconds" in run("query", graph, ENDLESS, "--timeout", 0.2).stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows tells no process of its parent's end")
+def test_an_endless_query_ends_with_its_caller(graph):
+    """The worker takes on the caller's stderr here, so the pipe closes only when both have ended."""
+    script = """if True:
+        import os, subprocess, sys, threading, img2kg
+        subprocess.DEVNULL = None
+        graph = img2kg.open_graph(sys.argv[1])
+        graph.query("ASK {}")
+        threading.Timer(0.5, os._exit, [9]).start()
+        graph.query(sys.argv[2])
+    """
+    command = [sys.executable, "-c", script, graph, ENDLESS]
+    assert subprocess.run(command, capture_output=True, timeout=60).returncode == 9
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")

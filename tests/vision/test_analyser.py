@@ -78,6 +78,16 @@ def test_an_unseen_label_borrows_from_its_meaning(analyser):
     assert (0, "rides", 1) in facts(analyser, (RIDING[0], RIDING[1]._replace(label="stallion")))
 
 
+def test_a_synonym_has_the_relations_of_its_class(analyser):
+    def labelled(*labels):
+        return tuple(o._replace(label=label) for o, label in zip(RIDING, labels, strict=True))
+
+    assert facts(analyser, labelled("Man", "pony")) == facts(analyser, RIDING)
+    assert facts(analyser, labelled("girl", "bike")) == facts(
+        analyser, labelled("person", "bicycle")
+    )
+
+
 def test_confidence_ignores_the_detectors_scores(analyser):
     assert facts(analyser, tuple(o._replace(score=0.3) for o in RIDING)) == facts(analyser, RIDING)
 
