@@ -1,12 +1,11 @@
 """`img2kg extract`"""
 
 import inspect
-import logging
+import os
 import shutil
 import sys
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, redirect_stdout
 from functools import partial
@@ -17,6 +16,7 @@ import click
 from click.core import ParameterSource
 
 from img2kg.cli import _options, _store
+from img2kg.cli._messages import messages
 
 if TYPE_CHECKING:
     from img2kg.pipeline.run import Report
@@ -29,7 +29,7 @@ SOME_SKIPPED = 3
     "paths",
     nargs=-1,
     metavar="PATH...",
-    type=click.Path(exists=True, readable=False, path_type=Path),
+    type=click.Path(readable=False, path_type=Path),
 )
 @click.option(
     "-o",
@@ -88,6 +88,9 @@ def extract(
     chosen = {name: options.pop(name) for name in keywords}  # the rest are the store's
     if not paths and not chosen["boxes"]:
         raise click.UsageError("Name some photos or folders, or give --boxes.")
+    for given in paths:
+        if not os.path.lexists(given):  # a link to an unmounted drive is only skipped
+            raise click.UsageError(f"{click.format_filename(given)!r} does not exist.")
     if output:
         files = (chosen[name] for name in ("boxes", "detector", "relations"))
         check_output(output, [*paths, *ontology, *filter(None, files)])
@@ -98,7 +101,7 @@ def extract(
     extractor = Extractor(cache=not no_cache, progress=True, **chosen)
     click.echo(extractor.plan.summary, err=True)
     with _destination(output) as path:
-        with _messages(), closing(extractor.extract(paths)) as scenes:
+        with messages(), closing(extractor.extract(paths)) as scenes:
             write(scenes, path, base=base, ontology=extended)
         click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
         deliver(path)
@@ -149,21 +152,6 @@ def _destination(output: Path | None) -> Iterator[Path]:
     else:
         with tempfile.TemporaryDirectory(prefix="img2kg-") as folder:
             yield Path(folder, "graph.ttl")
-
-
-@contextmanager
-def _messages() -> Iterator[None]:
-    """Show skipped photos above the bar, and hide Pillow's remarks, which name no file."""
-    from tqdm.contrib.logging import logging_redirect_tqdm
-
-    log = logging.getLogger("img2kg")
-    log.addHandler(console := logging.StreamHandler())
-    try:
-        with warnings.catch_warnings(), logging_redirect_tqdm([log]):
-            warnings.filterwarnings("ignore", module="PIL")
-            yield
-    finally:
-        log.removeHandler(console)
 
 
 def _summary(report: "Report", output: Path | None, seconds: float) -> str:

@@ -14,6 +14,7 @@ from img2kg.knowledge.namespaces import expand
 
 RECORD = f"<{expand('kg:record')}>"
 
+_RECORD_START = f'> {RECORD} "'
 _WKT = f"<{expand('geo:asWKT')}>"
 _XSD_VALUE = re.compile(r'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#(\w+)>')
 _SHORTEST_NUMBER = re.compile(r'"-?\d+(\.\d*[1-9])?"\^\^<[^>]*#(integer|decimal)>$')
@@ -30,7 +31,7 @@ def subject_of(line: str) -> str:
 
 
 def is_record(line: str) -> bool:
-    return line.startswith(RECORD, line.index(" ") + 1)
+    return _RECORD_START in line
 
 
 def may_be_respelled(line: str) -> bool:

@@ -91,6 +91,6 @@ def request(batch: Sequence[Change], graph: str | None) -> str:
 
 
 def _statements(lines: Iterable[str]) -> str:
-    """Neighbours share their subject, which halves what the store has to parse."""
-    runs = groupby((line.split(" ", 1) for line in lines), itemgetter(0))
-    return " .\n".join(f"{subject} {' ; '.join(rest for _, rest in run)}" for subject, run in runs)
+    """Neighbours share their subject, so the store has less to parse."""
+    runs = groupby([line.split(" ", 1) for line in lines], itemgetter(0))
+    return " .\n".join(f"{node} {' ; '.join(map(itemgetter(1), run))}" for node, run in runs)

@@ -21,7 +21,9 @@ def comparable(triples):
 
 
 def held(store):
-    return comparable(store.select("?s ?p ?o", "?s ?p ?o"))
+    rows = store.select("?s ?p ?o", "?s ?p ?o")
+    assert len(set(rows)) == len(rows)
+    return comparable(rows)
 
 
 def stated(path):

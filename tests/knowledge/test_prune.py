@@ -134,6 +134,7 @@ def test_extract_prunes_but_not_what_it_failed_to_read(arguments, tmp_path):
     shutil.rmtree(kept.parent)
     assert len(names(store)) == 20
 
-    assert run("extract", folder, "--push", *options, "--yes").exit_code == 3
-    assert names(store) == ["a/00.jpg", "cat.jpg"]
+    (folder / "b").symlink_to(tmp_path / "unmounted")
+    assert run("extract", folder, folder / "b", "--push", *options, "--yes").exit_code == 3
+    assert names(store) == ["a/00.jpg", *(one.name for one in ALBUM[1::2]), "cat.jpg"]
     assert "--prune needs --push" in run("extract", folder, "--prune").stderr

@@ -119,3 +119,13 @@ def test_the_migration_imports_nothing_that_may_change():
         imports = ast.walk(ast.parse(file.read_text("utf-8")))
         for line in (ast.unparse(n) for n in imports if isinstance(n, ast.Import | ast.ImportFrom)):
             assert "img2kg" not in line or "img2kg.knowledge.release_0_1." in line
+
+
+def test_a_packed_record_still_unpacks():
+    """It is that of the cat in graph.ttl, and fails if the preset dictionary is touched."""
+    cat = "https://w3id.org/img2kg/id/photo/7edf71ccb1560cfcc509bff4be894099"
+    record = (OLD.parent / "packed-record.json").read_text().strip()
+    lines = records.Reader(lambda _: set()).lines(cat, {record})
+    written = {str(quad) for quad in ox.parse(path=OLD / "graph.ttl") if cat in quad.subject.value}
+    assert lines - written == records.record_lines(cat, [record])
+    assert {line.split()[1] for line in written - lines} == {RECORD, "<https://schema.org/name>"}
