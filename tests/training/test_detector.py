@@ -58,7 +58,7 @@ def test_training_goes_on_from_a_detector_with_coco_json(tutorial, tmp_path):
         ],
     }
     (data := tmp_path / "labels.json").write_text(json.dumps(coco))
-    recipe = img2kg.DetectorRecipe(str(folder / "detector.safetensors"), epochs=2, side=96)
+    recipe = img2kg.DetectorRecipe(str(folder / "detector.safetensors"), epochs=5, side=96)
     about = img2kg.train_detector(data, tmp_path / "a", recipe, photos=folder / "labelled/train")
     assert about["labels"] == ["Thing"]
     assert about["training"]["val"]["AP50"] > 0.3
