@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from img2kg.cli import _options
+from img2kg.cli._messages import messages
 
 
 @click.command()
@@ -48,6 +49,7 @@ def ablate(output: Path, as_json: bool, **options: Any) -> None:
     from img2kg.diagnostics.ablation_figure import draw_ablation
     from img2kg.diagnostics.drawing import check_figure_path
 
+    click.get_current_context().with_resource(messages())
     check_figure_path(output)
     found = ablation.ablate(**options)
     click.echo(json.dumps(asdict(found)) if as_json else found.tables())

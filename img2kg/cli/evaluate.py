@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from img2kg.cli import _options
+from img2kg.cli._messages import messages
 
 if TYPE_CHECKING:
     from img2kg.training.evaluation import Score
@@ -51,6 +52,7 @@ def evaluate(
     from img2kg.training.sources import find_sources
     from img2kg.vision.settings import Settings
 
+    click.get_current_context().with_resource(messages())
     sources, settings = find_sources(data, negatives), Settings(**models)
     if calibrate:
         fitted = evaluation.fit_object_threshold(sources, settings, split or "val")

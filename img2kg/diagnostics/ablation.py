@@ -11,7 +11,7 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.training.deictic import picture_features
 from img2kg.training.features import Features
-from img2kg.training.labelled import Example, read_examples
+from img2kg.training.labelled import Example, read_examples, respelled
 from img2kg.training.synth import Kit, synthesize
 from img2kg.vision.deictic import DeicticClassifier, DeicticMlp
 from img2kg.vision.device import choose_device
@@ -88,6 +88,7 @@ def ablate(
         examples = [example for example in read_examples(scenes) if example.split == split][:count]
         if not examples:
             raise Img2kgError(f"{scenes} has no labelled picture in the {split} split")
+    examples = respelled(examples, classifier.relations)
     labels = torch.tensor([classifier.index(example.relation) for example in examples])
     features = classifier.inputs(picture_features(Features(choose_device(device)), examples))
     return ablate_features(classifier.mlp, features, labels, classifier.relations, seed)

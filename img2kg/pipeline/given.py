@@ -67,10 +67,11 @@ def _among(
         else:
             others += 1
     say_count(boxes, others, "rows passed over, as their photos are not among those given")
+    unlisted.pop(real_place(boxes), None)  # a shell's * names it too
     for file in unlisted.values():
         if isinstance(file, UnreadablePhoto):
             yield file
-        elif real_place(file.path) != real_place(boxes):
+        else:
             yield UnreadablePhoto(file.path, f"{boxes} has no row for it", file.name)
 
 

@@ -1,5 +1,7 @@
 """Scoring a relation model on labelled data, beside the frequency baseline."""
 
+import logging
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +12,7 @@ from img2kg.errors import Img2kgError
 from img2kg.knowledge.ontology import relation_rules
 from img2kg.progress import track
 from img2kg.scene import Scene
+from img2kg.tally import say_kinds
 from img2kg.training import baseline, recall, trials
 from img2kg.training.calibration import object_threshold
 from img2kg.training.judgements import Judge, Vocabulary
@@ -18,6 +21,8 @@ from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Predictor, Trials
 from img2kg.vision.analyser import Analyser
 from img2kg.vision.settings import Settings, plan
+
+log = logging.getLogger("img2kg")
 
 TRUE_BOXES, END_TO_END = "facts, true boxes", "facts, end to end"
 ALL = "all"
@@ -59,8 +64,11 @@ def evaluate(
     for source in sources:
         scenes = list(source.scenes(split, held_out=True))
         if not scenes:
+            log.warning("%s has no `%s` rows, so it is left out", source.path, split)
             continue
         judge = Judge.of(source, vocabulary, source.scenes("train", "val", "test"), only)
+        unscored = Counter({name: n for name, n in judge.named.items() if name not in model.names})
+        say_kinds(source.path, unscored, "relations that the model does not know")
         known = [name for name in ("train", "val") if name != split]
         trained_on = (scene for scene in source.scenes(*known) if scene.split)
         counted = baseline.Frequency(model.names, judge, trained_on)

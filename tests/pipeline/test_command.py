@@ -192,7 +192,7 @@ def test_a_stopped_run_resumes_to_the_same_bytes(models, add_strips, folder, tmp
     (output := tmp_path / "graph.ttl").write_text("old")
     with paths[1].open("rb") as stream:
         early = digest(stream)
-    results = Results(Extractor(device="cpu").plan.extraction, lasting=True)
+    results = Results(Extractor(device="cpu").plan.extraction, None, lasting=True)
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     arguments = command(folder, "-o", output)
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, preexec_fn=heed) as process:
