@@ -29,7 +29,7 @@ def quads_of(graph: "rdflib.Graph") -> Iterator[ox.Quad]:
 
     def term(node: object) -> Any:
         if isinstance(node, rdflib.Literal):
-            datatype = node.datatype and ox.NamedNode(node.datatype)
+            datatype = ox.NamedNode(node.datatype) if node.datatype else None
             return ox.Literal(str(node), language=node.language, datatype=datatype)
         return blanks[node] if isinstance(node, rdflib.BNode) else ox.NamedNode(str(node))
 

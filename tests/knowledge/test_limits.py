@@ -81,7 +81,7 @@ def test_an_endless_query_is_stopped_and_holds_up_no_other(graph, opened):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows tells no process of its parent's end")
 def test_an_endless_query_ends_with_its_caller(graph):
-    """The worker takes on the caller's stderr here, so the pipe closes only when both have ended."""
+    """Here the worker shares its caller's stderr, which closes only when both have ended."""
     script = """if True:
         import os, subprocess, sys, threading, img2kg
         subprocess.DEVNULL = None
