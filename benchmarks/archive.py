@@ -16,7 +16,6 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -25,12 +24,12 @@ import numpy as np
 from PIL import Image
 
 from img2kg.cache import cache_dir
+from img2kg.formats.scenefile import read_scenes
 from img2kg.knowledge.output import write
 from img2kg.photos.decode import open_photo
 from img2kg.pipeline.extractor import Extractor
 from img2kg.pipeline.results import SETTLED_NS, Results
 from img2kg.scene import Scene
-from img2kg.scenefile import read_scenes
 
 photos_argument = click.argument(
     "photos",
@@ -110,13 +109,13 @@ def cached(work: Path, photos: list[Path], count: int, sample: int) -> None:
     """
     cpu = "--device", "cpu"
     run_command(*photos[:sample], *cpu, "--min-confidence", 0, "-o", work / "sample.jsonl")
-    scenes = [replace(s, image=None, name=None) for s in read_scenes(work / "sample.jsonl")]
+    scenes = [s.replace(image=None, name=None) for s in read_scenes(work / "sample.jsonl")]
     root, tenth = work / "photos", count // 10
     for part, size in ("a", tenth), ("b", count - tenth):
         sum(1 for _ in make_archive(root / part, cycle([part.encode()]), size))
     time.sleep(SETTLED_NS / 1e9)
     extractor = Extractor(device="cpu")
-    with closing(Results(extractor.plan.extraction, extractor.selection, lasting=True)) as results:
+    with closing(Results(extractor.plan.extraction, extractor.decoder, lasting=True)) as results:
         for path, scene in zip(root.glob("*/*/*.jpg"), cycle(scenes)):
             results.keep(results.sha256(path), scene)
     stored = sum(path.stat().st_size for path in cache_dir("results").iterdir())

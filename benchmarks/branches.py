@@ -8,7 +8,6 @@ DATA holds scenes/ and vrd/. All figures are on `test` rows.
 """
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,11 +15,10 @@ import numpy as np
 
 import img2kg
 from img2kg.training import trials
-from img2kg.training.evaluation import predictor_for
-from img2kg.training.judgements import Judge, Vocabulary
+from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.metrics import average_precision, interval
 from img2kg.training.sources import find_sources
-from img2kg.vision.relations import DEICTIC
+from img2kg.vision.relations.config import DEICTIC
 from img2kg.vision.settings import DEICTIC_MODES, Settings
 
 VSR = ["above", "behind", "below", "beside", "inFrontOf", "inside", "on"]
@@ -34,24 +32,26 @@ VARIANTS = {
 }
 
 
-def test_rows(data: Path, name: str, predictor, only) -> tuple[Judge, list[img2kg.Scene]]:
+def test_rows(data: Path, name: str, predictor, only) -> tuple[Labelling, list[img2kg.Scene]]:
     (source,) = find_sources([data / f"scenes/{name}.jsonl"])
-    vocabulary = Vocabulary(predictor.analyser.rules)
-    return Judge.of(source, vocabulary, source.scenes("train"), only), list(source.scenes("test"))
+    predicates = PredicateMap(predictor.scorer.rules)
+    return Labelling.of(source, predicates, source.scenes("train"), only), list(
+        source.scenes("test")
+    )
 
 
 def pixels(data: Path) -> None:
-    predictor = predictor_for(Settings())
+    predictor = trials.ModelPredictor(Settings())
     for name, only in (
         *(("vcoco", [relation]) for relation in ("holds", "rides", "sitsOn")),
         ("vsr", VSR),
         ("vsr", ["inFrontOf", "behind"]),
     ):
-        judge, scenes = test_rows(data, name, predictor, only)
+        labelling, scenes = test_rows(data, name, predictor, only)
         scenes = [scene for scene in scenes if scene.image]
         seen, blind = (
-            trials.with_true_boxes(predictor, judge, rows)
-            for rows in (scenes, [replace(scene, image=None) for scene in scenes])
+            trials.with_true_boxes(predictor, labelling, rows)
+            for rows in (scenes, [scene.replace(image=None) for scene in scenes])
         )
 
         def ap(rows) -> float:
@@ -67,12 +67,12 @@ def pixels(data: Path) -> None:
 def deictic(data: Path) -> None:
     """For each pair labelled with one of the choices: is that the most confident of them?"""
     for mode in DEICTIC_MODES:
-        predictor = predictor_for(Settings(deictic=mode))
+        predictor = trials.ModelPredictor(Settings(deictic=mode))
         for name in ("vrd", "vsr"):
-            judge, scenes = test_rows(data, name, predictor, DEICTIC)
+            labelling, scenes = test_rows(data, name, predictor, DEICTIC)
             results = []  # whether it has a photo, its relation, and the best of five and of two
             for scene in scenes:
-                if (facts := judge.named_facts(scene)) and (scene.image or mode == "boxes"):
+                if (facts := labelling.named_facts(scene)) and (scene.image or mode == "boxes"):
                     scores = predictor.score(scene, [(s, o) for s, _, o in facts]).confidence
                     scores = scores[:, [predictor.names.index(relation) for relation in DEICTIC]]
                     results += [

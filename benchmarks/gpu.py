@@ -2,14 +2,13 @@
 
     PYTHONPATH=. python benchmarks/gpu.py [--device cuda] [--photos 512]
 
-It needs only torch, torchvision, Pillow, numpy, safetensors and platformdirs. It fails if a check
-does. Throughput is from decoded pictures to scenes.
+It needs only torch, torchvision, Pillow, numpy, safetensors, msgspec, lazy-loader and platformdirs.
+It fails if a check does. Throughput is from decoded pictures to scenes.
 """
 
 import argparse
 import tempfile
 import time
-from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -18,11 +17,12 @@ from papers import PapersPipeline, seeded_detector
 from PIL import Image
 from safetensors.torch import save_file
 
-from img2kg.scene import Box, RelationRules, SceneObject
+from img2kg.rules import RelationRules
+from img2kg.scene import Box, SceneObject
 from img2kg.vision.analyser import Analyser
-from img2kg.vision.detection import detect
+from img2kg.vision.detectors.base import detect, distinct
+from img2kg.vision.encoders.vgg16 import Vgg16
 from img2kg.vision.settings import Settings, plan
-from img2kg.vision.vgg import Vgg16
 
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/photos/*.jpg"))
 THINGS = {  # a typical photo's worth, as fractions of it
@@ -58,7 +58,7 @@ def outputs(analyser: Analyser, photos: list) -> tuple[torch.Tensor, dict]:
     found = [one.scores[:10] for batch in batches for one in detect(analyser.detector, batch)]
     scenes = analyser.analyse(photos, [objects_for(size) for _, size in photos])
     return torch.cat(found), {
-        (n, *r[:3]): r.score for n, s in enumerate(scenes) for r in s.relations
+        (n, *r.fact): r.score for n, s in enumerate(scenes) for r in s.relations
     }
 
 
@@ -98,13 +98,20 @@ def main(device: str, count: int, folder: Path) -> bool:
     results.append(check("alone against in a batch", outputs(tuned, few), batched, 0.01))
 
     # The seeded detector's own boxes are noise, so the later stages get a typical set.
-    tuned.batch_size, scene_of = 32, tuned.scene_of
-    tuned.scene_of = lambda found, size: replace(scene_of(found, size), objects=objects_for(size))
+    tuned.batch_size = 32
+
+    def ours(some: list) -> None:
+        for at in range(0, len(some), tuned.batch_size):
+            batch = some[at : at + tuned.batch_size]
+            for found, (_, size) in zip(detect(tuned.detector, batch), batch, strict=True):
+                distinct(found, tuned.detector.labels, size, tuned.plan.object_threshold)
+            tuned.analyse(batch, [objects_for(size) for _, size in batch])
+
     baseline, sample = PapersPipeline(images[0], device), photos[:64]
     rates = {}
     for name, work, run in (
         ("papers", sample, lambda some: [baseline(i, objects_for(size)) for i, size in some]),
-        ("img2kg", photos, tuned.analyse),
+        ("img2kg", photos, ours),
     ):
         run(work[:32])
         started = time.perf_counter()

@@ -22,14 +22,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
 import click
 
 import img2kg
-from img2kg import Box, Scene, SceneObject
+from img2kg import Box, Scene
 from img2kg.knowledge.namespaces import PREFIXES
 
 QUERY = Path(__file__).parents[1] / "examples/queries/person-riding-horse.rq"
@@ -61,15 +60,14 @@ def varied(path: Path, count: int) -> Iterator[Scene]:
 
     for number, scene in zip(range(count), cycle(img2kg.read_scenes(path))):
         shift = chance.randrange(20)
-        yield replace(
-            scene,
+        yield scene.replace(
             name=f"{number // 1000}/{number}.jpg",
             sha256=hashlib.sha256(str(number).encode()).hexdigest(),
             objects=tuple(
-                SceneObject(label, Box(*(corner + shift for corner in box)), lowered(score))
-                for label, box, score in scene.objects
+                o.replace(box=Box(*(corner + shift for corner in o.box)), score=lowered(o.score))
+                for o in scene.objects
             ),
-            relations=tuple(r._replace(score=lowered(r.score)) for r in scene.relations),
+            relations=tuple(r.replace(score=lowered(r.score)) for r in scene.relations),
         )
 
 

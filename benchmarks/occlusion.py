@@ -7,25 +7,26 @@ import torch
 from captum.attr import Occlusion
 from torch.nn import functional as F
 
-from img2kg.diagnostics.explaining import occlude_image
-from img2kg.diagnostics.occlusion import GREY, Mask
+from img2kg import explain_image
+from img2kg.diagnostics.occlusion import GREY
 from img2kg.photos.decode import open_photo
-from img2kg.vision.deictic import DeicticClassifier
-from img2kg.vision.pixels import normalise, to_pixels
+from img2kg.training.features import load_encoder
+from img2kg.vision.deictic import DeicticClassifier, describe_pictures
+from img2kg.vision.pixels import to_pixels
 
 image = open_photo(Path(__file__).parents[1] / "examples/photos/coffee.jpg")
-classifier = DeicticClassifier.load(device="cpu")
-classifier.classify(image)
+classifier, encoder = DeicticClassifier.load(), load_encoder("vgg16", "cpu", exact=True)
 pixels = to_pixels(image, (224, 224))[None].float()
 
 
 def log_chances(batch: torch.Tensor) -> torch.Tensor:
-    inputs = normalise(batch).contiguous(memory_format=torch.channels_last)
-    return F.log_softmax(classifier(classifier.vgg.convolutions(inputs)), 1)
+    return F.log_softmax(classifier(describe_pictures(encoder, encoder.encode(batch))), 1)
 
 
+log_chances(pixels)
 started = time.perf_counter()
-ours = torch.from_numpy(occlude_image(classifier, image, classifier.relations[0], Mask()).grid)
+why = explain_image(image, relation=classifier.relations[0], device="cpu")
+ours = torch.from_numpy(why.heatmap.grid)
 seconds = time.perf_counter() - started
 print(f"img2kg: {seconds:.1f} s; the largest |E| is {ours.abs().max():.3f}")
 for batch_size in (1, 4, 14):

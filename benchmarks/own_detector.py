@@ -8,7 +8,6 @@ DATA holds cutouts/ and scenes/vcoco.jsonl. WORK is a folder for the scenes and 
 """
 
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -18,12 +17,12 @@ from torchvision.transforms.functional import to_tensor
 import img2kg
 from img2kg.knowledge.ontology import relation_rules
 from img2kg.photos.decode import open_photo
-from img2kg.training import box_scores, evaluation, trials
+from img2kg.training import box_scores, trials
 from img2kg.training.features import in_threads
 from img2kg.training.metrics import match
 from img2kg.training.sources import find_sources
-from img2kg.vision import faster_rcnn
-from img2kg.vision.detection import Detections, detect
+from img2kg.vision.detectors import faster_rcnn
+from img2kg.vision.detectors.base import Detections, detect
 from img2kg.vision.settings import Settings
 
 REAL_CLASSES = {"person", "horse", "laptop", "skateboard", "surfboard"}
@@ -31,7 +30,7 @@ REAL_CLASSES = {"person", "horse", "laptop", "skateboard", "surfboard"}
 
 def our_ap(weights: Path, labelled: list[img2kg.Scene], exact: bool) -> tuple[dict, float]:
     """AP, and seconds a photo."""
-    detector = evaluation.predictor_for(Settings(weights, exact=exact)).analyser.detector
+    detector = trials.ModelPredictor(Settings(weights, exact=exact)).detector
 
     def guesses(scene: img2kg.Scene) -> img2kg.Scene:
         image = open_photo(scene.image)
@@ -66,9 +65,9 @@ def score_new_scenes(work: Path, weights: Path, relations: Path) -> None:
         options = {"detector": weights, "relations": model}
         hits, claims = [], 0
         for true, ours in zip(labelled, img2kg.extract(work / "new", **options), strict=True):
-            learned = [fact[:3] for fact in ours.relations if fact.predicate != "leftOf"]
+            learned = [fact.fact for fact in ours.relations if fact.predicate != "leftOf"]
             said = sorted(set().union(*(rules.entailed(*fact) for fact in learned)))
-            wanted = trials.triples(true, [true.relations[0][:3]])
+            wanted = trials.triples(true, [true.relations[0].fact])
             hits += [true.relations[0].predicate] * (0 in match(trials.triples(ours, said), wanted))
             claims += len(learned)
         print(
@@ -82,8 +81,8 @@ def score_new_scenes(work: Path, weights: Path, relations: Path) -> None:
 def speed(_: Path, work: Path) -> None:
     weights = work / "detector.safetensors"
     labelled = list(img2kg.read_scenes(work / "new/scenes.jsonl"))
-    model, about = faster_rcnn.read(weights)
-    labels, guessed = dict(enumerate(about["labels"], 1)), []
+    model, config = faster_rcnn.read(weights)
+    labels, guessed = dict(enumerate(config.labels, 1)), []
     model.eval()([to_tensor(open_photo(labelled[0].image))])
     started = time.perf_counter()
     for scene in labelled:
@@ -100,7 +99,7 @@ def speed(_: Path, work: Path) -> None:
 
 def real(data: Path, work: Path) -> None:
     rows = [
-        replace(s, relations=(), objects=tuple(o for o in s.objects if o.label in REAL_CLASSES))
+        s.replace(relations=(), objects=tuple(o for o in s.objects if o.label in REAL_CLASSES))
         for s in img2kg.read_scenes(data / "scenes/vcoco.jsonl")
         if s.image
     ]

@@ -17,7 +17,7 @@ import click
 
 import img2kg
 
-STAGES = {"detector": "detector", "convolutions": "convolutions", "fc": "describe"}
+STAGES = ("detector", "convolutions", "fc")
 
 
 def peak_megabytes() -> float:
@@ -44,8 +44,10 @@ def ours(photos: list[Path], spare: list[Path], exact: bool):
     extractor = img2kg.Extractor(device="cpu", exact=exact, cache=False)
     list(extractor.extract(spare))
     analyser, seconds = extractor._models(), Counter()
-    for name, attribute in STAGES.items():
-        setattr(analyser, attribute, Timed(getattr(analyser, attribute), name, seconds))
+    encoder = analyser.encoder
+    analyser.detector = Timed(analyser.detector, "detector", seconds)
+    encoder.convolutions = Timed(encoder.convolutions, "convolutions", seconds)
+    encoder.fully_connected = Timed(encoder.fully_connected, "fc", seconds)
     started = time.perf_counter()
     scenes = list(extractor.extract(photos))
     total = time.perf_counter() - started
@@ -66,17 +68,17 @@ def papers(scenes: list[img2kg.Scene]):
 
 
 def accuracy(data: Path, exact: bool) -> str:
-    from img2kg.training import box_scores, evaluation
+    from img2kg.training import box_scores, evaluation, trials
     from img2kg.training.features import in_threads
     from img2kg.training.sources import find_sources
     from img2kg.vision.settings import Settings
 
     settings = Settings(device="cpu", exact=exact)
-    predictor = evaluation.predictor_for(settings)
+    predictor = trials.ModelPredictor(settings)
     labelled = list(img2kg.read_boxes(data / "photos.coco.json"))
     found = in_threads(predictor.detections, labelled, predictor.analyser.workers)
     guessed = [
-        box_scores.guesses(guesses, predictor.analyser.detector.labels, (s.width, s.height))
+        box_scores.guesses(guesses, predictor.detector.labels, (s.width, s.height))
         for guesses, s in zip(found, labelled, strict=True)
     ]
     sources = find_sources([data / "scenes/vcoco.jsonl"])

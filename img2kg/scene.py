@@ -1,19 +1,44 @@
-"""A photo, its objects and their relations: the plain data that all parts of img2kg speak."""
+"""A photo, and what is claimed of it: the plain data that all parts of img2kg speak.
+
+These types are also the form of a scene file. Their limits are checked when one is read.
+"""
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from msgspec import Meta, Struct, structs
+
+MAX_OBJECTS = 1000  # the work on a scene grows with the square of this
+
+Label = Annotated[str, Meta(max_length=200)]
+Word = Annotated[str, Meta(max_length=200, pattern=r"\S")]
+FileName = Annotated[str, Meta(max_length=4096, pattern=r"\A[^\x00]*\Z")]
+Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-fA-F]{64}\Z")]
+Side = Annotated[int, Meta(gt=0, le=10**9)]
+Coordinate = Annotated[int, Meta(ge=-(10**9), le=10**9)] | Annotated[float, Meta(ge=-1e9, le=1e9)]
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Author = Literal["model", "person"]
+Verdict = Literal["accepted", "rejected"]
+Fact = tuple[int, str, int]  # a relation with nothing but its subject, predicate and object
+
+
+class Value(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Unknown keys are refused on reading: a misspelt "relations" must not pass for none."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
+        return structs.replace(self, **changes)
 
 
 class Box(NamedTuple):
     """Corners in pixels of the upright photo."""
 
-    x1: float
-    y1: float
-    x2: float
-    y2: float
+    x1: Coordinate
+    y1: Coordinate
+    x2: Coordinate
+    y2: Coordinate
 
     @property
     def width(self) -> float:
@@ -24,152 +49,166 @@ class Box(NamedTuple):
         return self.y2 - self.y1
 
 
-class SceneObject(NamedTuple):
-    """One thing in a photo. `score` is the detector's, and None for a given box."""
+class Claim(Value, frozen=True, kw_only=True):
+    """Something that a model or a person says of a photo."""
 
-    label: str
+    score: Probability | None = None  # the author's confidence
+    author: Author | None = None  # left out, it becomes the `usual_author`
+    verdict: Verdict | None = None  # of a person who reviewed the claim
+
+    def __post_init__(self) -> None:
+        if self.score is not None and not 0 <= self.score <= 1:
+            raise ValueError(f"score {self.score} is not between 0 and 1")
+        if self.author is None:
+            structs.force_setattr(self, "author", self.usual_author)
+
+    def summary(self) -> dict[str, Any]:
+        """What is claimed and its score, for JSON."""
+        fields = structs.asdict(self)
+        del fields["author"], fields["verdict"]
+        return fields
+
+    @property
+    def usual_author(self) -> Author:
+        """Who made a claim that does not say: models give scores, and people give none."""
+        return "person" if self.score is None else "model"
+
+    @property
+    def certainty(self) -> float:
+        """What to rank and filter claims by. A person's word outranks any score."""
+        if self.author == "person" or self.verdict == "accepted":
+            return math.inf
+        return 1 if self.score is None else self.score
+
+
+class SceneObject(Claim, frozen=True):
+    """The claim that a box holds a thing of some class."""
+
+    label: Label  # empty where the class is unknown
     box: Box
-    score: float | None = None
 
 
-class Relation(NamedTuple):
+class Relation(Claim, frozen=True, array_like=True):
     """A claim about two objects, named by their positions in `Scene.objects`."""
 
     subject: int
-    predicate: str
+    predicate: Word
     object: int
-    score: float | None = None
+
+    @property
+    def fact(self) -> Fact:
+        return self.subject, self.predicate, self.object
 
 
-class Model(NamedTuple):
-    """Weights that took part in an extraction, such as ("detector", "detr", "9400d5…")."""
+class Concept(Claim, frozen=True):
+    """A claim about the whole photo, such as that it shows a beach."""
 
-    role: str
+    label: Word
+
+
+class Model(Value, frozen=True):
+    """Weights that took part in an extraction."""
+
+    role: str  # such as "detector"
     name: str
     sha256: str
 
 
-@dataclass(frozen=True, slots=True)
-class Extraction:
+class Extraction(Value, frozen=True):
     """What made a scene. It holds no time and no path, so equal runs give equal output."""
 
-    version: str
+    version: str  # of img2kg
     models: tuple[Model, ...]
-    settings: tuple[tuple[str, str], ...]
+    settings: dict[str, str]
+
+    def __hash__(self) -> int:
+        return hash((self.version, self.models, frozenset(self.settings.items())))
 
 
-@dataclass(frozen=True, slots=True)
-class Metadata:
+class Metadata(Value, frozen=True, kw_only=True):
     """What the photo's file says about it."""
 
     taken: str | None = None  # ISO 8601, with an offset only where the camera recorded one
-    make: str | None = None
-    model: str | None = None
-    orientation: int | None = None  # EXIF code, 1 to 8
-    latitude: float | None = None
-    longitude: float | None = None
-    pages: int | None = None  # of a file that holds several pictures; only the first is read
+    make: Word | None = None  # of the camera
+    model: Word | None = None
+    orientation: Annotated[int, Meta(ge=1, le=8)] | None = None  # EXIF's code
+    latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
+    pages: Annotated[int, Meta(ge=1)] | None = None  # if there are several; the first is read
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Scene:
-    """One photo's objects and relations. Raises ValueError where they don't fit together."""
+class Scene(Value, frozen=True, kw_only=True):
+    """One photo and its claims. Raises ValueError where they don't fit together."""
 
     image: Path | None = None  # where the file is; never enters a graph
-    name: str | None = None  # the path below the inputs' common folder
-    sha256: str | None = None
-    width: int | None = None
-    height: int | None = None
-    objects: tuple[SceneObject, ...] = ()
+    width: Side | None = None  # of the upright photo
+    height: Side | None = None
+    objects: Annotated[tuple[SceneObject, ...], Meta(max_length=MAX_OBJECTS)] = ()
     relations: tuple[Relation, ...] = ()
     false_relations: tuple[Relation, ...] = ()  # labelled as untrue, for training
+    concepts: tuple[Concept, ...] = ()
+    name: FileName | None = None  # the path below the inputs' common folder
+    sha256: Sha256 | None = None  # of the file
+    id: str | None = None  # the user's own
+    split: str | None = None  # train, val or test
     metadata: Metadata = Metadata()
     extraction: Extraction | None = None
-    id: str | None = None
-    split: str | None = None
+
+    # The package supplies this, as drawing needs the layers above.
+    draw: ClassVar[Callable[["Scene"], bytes]]
 
     def __post_init__(self) -> None:
-        for number, (label, box, score) in enumerate(self.objects):
+        for number, thing in enumerate(self.objects):
+            box = thing.box
             if not all(map(math.isfinite, box)) or box.width < 0 or box.height < 0:
-                raise ValueError(f"object {number} ({label}): {list(box)} is not [x1, y1, x2, y2]")
-            _check_score(score)
-        for subject, predicate, target, score in self.relations + self.false_relations:
-            if not (0 <= subject < len(self.objects) and 0 <= target < len(self.objects)):
+                which = f"object {number} ({thing.label})"
+                raise ValueError(f"{which}: {list(box)} is not [x1, y1, x2, y2]")
+        places = range(len(self.objects))
+        for relation in self.relations + self.false_relations:
+            if relation.subject not in places or relation.object not in places:
                 raise ValueError(
-                    f"relation [{subject}, {predicate!r}, {target}] names a missing object: "
+                    f"relation {list(relation.fact)} names a missing object: "
                     f"there are {len(self.objects)}, counted from 0"
                 )
-            _check_score(score)
 
-    def above(self, floor: float, thresholds: Mapping[str, float] | None = None) -> "Scene":
-        """What scores at least `floor` or, for the predicates in `thresholds`, at least that."""
-        sure = [n for n, o in enumerate(self.objects) if o.score is None or o.score >= floor]
-        place, least = {old: new for new, old in enumerate(sure)}, thresholds or {}
+    def keeping(self, wanted: Callable[[Claim], bool]) -> Self:
+        """The scene with only the wanted claims. An object that goes takes its relations along."""
+        kept = [number for number, thing in enumerate(self.objects) if wanted(thing)]
+        place = {old: new for new, old in enumerate(kept)}
 
-        def kept(facts: tuple[Relation, ...]) -> tuple[Relation, ...]:
+        def renumbered(relations: tuple[Relation, ...]) -> tuple[Relation, ...]:
             return tuple(
-                Relation(place[s], p, place[o], score)
-                for s, p, o, score in facts
-                if s in place and o in place and (score is None or score >= least.get(p, floor))
+                relation.replace(subject=place[relation.subject], object=place[relation.object])
+                for relation in relations
+                if relation.subject in place and relation.object in place and wanted(relation)
             )
 
-        return replace(
-            self,
-            objects=tuple(self.objects[n] for n in sure),
-            relations=kept(self.relations),
-            false_relations=kept(self.false_relations),
+        return self.replace(
+            objects=tuple(self.objects[number] for number in kept),
+            relations=renumbered(self.relations),
+            false_relations=renumbered(self.false_relations),
+            concepts=tuple(filter(wanted, self.concepts)),
         )
+
+    def above(self, floor: float, thresholds: Mapping[str, float] | None = None) -> Self:
+        """What scores at least `floor` or, for the predicates in `thresholds`, at least that."""
+
+        def passes(claim: Claim) -> bool:
+            if thresholds and isinstance(claim, Relation):
+                return claim.certainty >= thresholds.get(claim.predicate, floor)
+            return claim.certainty >= floor
+
+        return self.keeping(passes)
+
+    def reviewed(self) -> Self:
+        """The scene less its rejected claims. A rejected relation becomes a false one."""
+        claims = *self.objects, *self.relations, *self.false_relations, *self.concepts
+        if all(claim.verdict != "rejected" for claim in claims):
+            return self
+        denied = tuple(Relation(*r.fact) for r in self.relations if r.verdict == "rejected")
+        scene = self.replace(false_relations=self.false_relations + denied)
+        return scene.keeping(lambda claim: claim.verdict != "rejected")
 
     def _repr_png_(self) -> bytes:
         """In a notebook, a scene shows as its annotated picture."""
-        from img2kg.diagnostics.scene_figure import scene_png
-
-        return scene_png(self if self.image and self.image.is_file() else replace(self, image=None))
-
-
-def _check_score(score: float | None) -> None:
-    if score is not None and not 0 <= score <= 1:
-        raise ValueError(f"score {score} is not between 0 and 1")
-
-
-@dataclass(frozen=True)
-class RelationRules:
-    """The ontology's relation axioms as plain data, keyed by local name ("inFrontOf")."""
-
-    inverse: Mapping[str, str] = field(default_factory=dict)  # both directions are listed
-    symmetric: frozenset[str] = frozenset()
-    asymmetric: frozenset[str] = frozenset()
-    parents: Mapping[str, frozenset[str]] = field(default_factory=dict)  # direct super-properties
-    disjoint: Mapping[str, frozenset[str]] = field(default_factory=dict)  # both directions
-    # The label of the class that a word names: "person" for "man". Other words stay as they are.
-    class_label: Callable[[str], str] = field(default=str, compare=False)
-
-    def converse(self, predicate: str) -> str | None:
-        """The relation as seen from its object, if that has a name."""
-        return predicate if predicate in self.symmetric else self.inverse.get(predicate)
-
-    def equivalent(self, subject: int, predicate: str, target: int) -> set[tuple[int, str, int]]:
-        """The fact in each of its wordings."""
-        fact, converse = (subject, predicate, target), self.converse(predicate)
-        return {fact, (target, converse, subject)} if converse else {fact}
-
-    def entailed(self, subject: int, predicate: str, target: int) -> set[tuple[int, str, int]]:
-        """The fact itself, and all that follows from it."""
-        facts: set[tuple[int, str, int]] = set()
-        pending = [(subject, predicate, target)]
-        while pending:
-            fact = s, p, o = pending.pop()
-            if fact not in facts:
-                facts.add(fact)
-                pending += [(s, parent, o) for parent in self.parents.get(p, ())]
-                pending += self.equivalent(s, p, o)
-        return facts
-
-    def excluded(self, subject: int, predicate: str, target: int) -> set[tuple[int, str, int]]:
-        """Facts that cannot hold beside this one. Nor can any fact that entails one of them."""
-        facts = set()
-        for s, p, o in self.entailed(subject, predicate, target):
-            facts |= {(s, other, o) for other in self.disjoint.get(p, ())}
-            if p in self.asymmetric:
-                facts.add((o, p, s))
-        return facts
+        return Scene.draw(self if self.image and self.image.is_file() else self.replace(image=None))

@@ -15,6 +15,7 @@ import img2kg
 from img2kg.cli import main
 from img2kg.knowledge.ontology import relation_names
 from img2kg.vision import modelfile
+from img2kg.vision.relations.config import RelationConfig
 from img2kg.vision.settings import RELATIONS
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"]
@@ -51,7 +52,7 @@ def test_the_readmes_query_has_the_answer_shown(tmp_path):
 def test_every_relation_is_defined_in_the_docs_and_can_be_asserted():
     page = (ROOT / "docs/ontology.md").read_text("utf-8")
     assert all(f"`{name}`" in page for name in relation_names())
-    thresholds = modelfile.describe(RELATIONS, "relations")["thresholds"]
+    thresholds = modelfile.read_config(RELATIONS, RelationConfig).thresholds
     assert set(thresholds) == relation_names() - {"leftOf", "rightOf"}
 
 

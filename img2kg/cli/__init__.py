@@ -5,8 +5,8 @@ Commands import the library inside their bodies, so that `--help` answers at onc
 
 import click
 
-from img2kg import __version__
 from img2kg.cli._group import PackageGroup
+from img2kg.version import __version__
 
 
 @click.group(cls=PackageGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -11,9 +11,9 @@ import click
 from img2kg.cli._options import Command
 
 if TYPE_CHECKING:
-    from img2kg.knowledge.endpoint import Endpoint
-    from img2kg.knowledge.push import PushReport
-    from img2kg.knowledge.query import Source
+    from img2kg.knowledge.query import OpenGraph
+    from img2kg.knowledge.stores.endpoint import Endpoint
+    from img2kg.knowledge.stores.push import PushReport
 
 answer_format = click.option(
     "--format",
@@ -78,7 +78,7 @@ def push_options(command: Command) -> Command:
     return connection_options(command)
 
 
-def source(name: str, **connection: Any) -> "Source":
+def source(name: str, **connection: Any) -> "OpenGraph":
     """The file or the endpoint that a command's argument names."""
     from img2kg.knowledge.query import is_url, open_graph
 
@@ -91,7 +91,7 @@ def pusher(
     url: str, *, with_ontology: bool, prune: bool, yes: bool, **connection: Any
 ) -> Callable[..., None]:
     """Log in and check the store now. The result pushes an RDF file and prints a summary."""
-    from img2kg.knowledge.push import check_store, push
+    from img2kg.knowledge.stores.push import check_store, push
     from img2kg.knowledge.terms import one_line
 
     dry_run = connection.pop("dry_run", False)
@@ -128,8 +128,8 @@ def _summary(done: "PushReport", prune: bool) -> str:
 def _endpoint(
     url: str, user: str | None, auth: Literal["basic", "digest", "bearer"] | None, **options: Any
 ) -> "Endpoint":
-    from img2kg.knowledge.connection import Login
-    from img2kg.knowledge.endpoint import Endpoint
+    from img2kg.knowledge.stores.connection import Login
+    from img2kg.knowledge.stores.endpoint import Endpoint
 
     login = None
     if auth == "bearer":

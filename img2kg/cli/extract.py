@@ -98,7 +98,7 @@ def extract(
     deliver = _delivery(output, push, options)
     # Ray prints its notices on stdout, which is for the graph alone.
     click.get_current_context().with_resource(redirect_stdout(sys.stderr))
-    extractor = Extractor(cache=not no_cache, progress=True, **chosen)
+    extractor = Extractor(cache=not no_cache, progress=True, ontology=extended, **chosen)
     click.echo(extractor.plan.summary, err=True)
     with _destination(output) as path:
         with messages(), closing(extractor.extract(paths)) as scenes:

@@ -10,11 +10,12 @@ from torch.nn import functional as F
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.training.deictic import picture_features
-from img2kg.training.features import Features
+from img2kg.training.features import load_encoder
 from img2kg.training.labelled import Example, read_examples, respelled
 from img2kg.training.synth import Kit, synthesize
-from img2kg.vision.deictic import DeicticClassifier, DeicticMlp
+from img2kg.vision.deictic import DeicticClassifier
 from img2kg.vision.device import choose_device
+from img2kg.vision.layers import DeicticMlp
 
 GROUP_SHARE = 0.25
 RANDOM_GROUPS = 20
@@ -90,7 +91,8 @@ def ablate(
             raise Img2kgError(f"{scenes} has no labelled picture in the {split} split")
     examples = respelled(examples, classifier.relations)
     labels = torch.tensor([classifier.index(example.relation) for example in examples])
-    features = classifier.inputs(picture_features(Features(choose_device(device)), examples))
+    encoder = load_encoder(classifier.config.encoder, choose_device(device))
+    features = classifier.inputs(picture_features(encoder, examples))
     return ablate_features(classifier.mlp, features, labels, classifier.relations, seed)
 
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +20,18 @@ from img2kg.knowledge.terms import one_line
 from img2kg.photos.arrays import ImageLike
 from img2kg.photos.decode import Picture
 from img2kg.pipeline.extractor import Extractor
+from img2kg.rules import BY_BOXES
 from img2kg.scene import Relation, Scene
-from img2kg.vision import geometry
-from img2kg.vision.decoding import BY_BOXES
-from img2kg.vision.deictic import IMAGE_SIDE, DeicticClassifier
+from img2kg.vision import modelfile
+from img2kg.vision.deictic import IMAGE_SIDE, WHOLE, DeicticClassifier, describe_pictures
+from img2kg.vision.device import choose_device
+from img2kg.vision.encoders.base import Encoder
+from img2kg.vision.encoders.registry import find_encoder
 from img2kg.vision.pixels import to_pixels
-from img2kg.vision.relations import RelationModel
-from img2kg.vision.settings import Plan, Settings, plan
-from img2kg.vision.vgg import SIDE, STRIDE
+from img2kg.vision.relations.config import DEICTIC
+from img2kg.vision.relations.scorer import RelationScorer
+from img2kg.vision.runtimes.registry import runtime_for
+from img2kg.vision.settings import Settings, relation_model
 
 
 def explain(
@@ -50,18 +53,20 @@ def explain(
     name, picture = _read(photo)
     extractor = Extractor(min_confidence=min_confidence, **options)
     (whole,) = extractor.candidates(photo)  # the model saw the doubtful objects too
-    scene = extractor.selection(whole)
-    facts = sorted(scene.relations, key=lambda f: (f.predicate in BY_BOXES, -(f.score or 0)))
+    scene = extractor.decoder(whole)
+    facts = sorted(scene.relations, key=lambda f: (f.predicate in BY_BOXES, -f.certainty))
     if fact is not None and not 1 <= fact <= len(facts):
         raise Img2kgError(f"{name} has no fact {fact}: it has {len(facts)}, numbered from 1")
     number = (fact or 1) if facts else None
     heatmap, evidence = None, None
     if number:
         claim = facts[number - 1]
-        subject, target = (whole.objects.index(scene.objects[end]) for end in claim[:3:2])
-        claim = claim._replace(subject=subject, object=target)
-        heatmap, evidence = _study(extractor.plan, picture.image, whole, claim, mask)
-    scene = replace(scene, relations=tuple(facts))
+        places = [whole.objects.index(thing) for thing in scene.objects]
+        claim = claim.replace(subject=places[claim.subject], object=places[claim.object])
+        plan = extractor.plan
+        scorer = RelationScorer.load(plan.relations, relation_rules(), plan.deictic, plan.device)
+        heatmap, evidence = occlude_fact(scorer, picture.image, whole, claim, mask)
+    scene = scene.replace(relations=tuple(facts))
     return FactExplanation(
         name, picture.image, picture.size, heatmap, threshold, scene, number, evidence
     )
@@ -87,21 +92,24 @@ def explain_fact(
     """
     mask = _checked(mask_size, stride, threshold)
     if fact not in scene.relations:
-        raise Img2kgError(f"{list(fact)} is not one of the scene's relations")
+        raise Img2kgError(f"{list(fact.fact)} is not one of the scene's relations")
     name, picture = _read(photo)
     made = scene.extraction
-    deictic = deictic or dict(made.settings if made else ()).get("deictic", Settings.deictic)
-    chosen = plan(Settings("detr", relations, device, deictic=deictic))
-    ours = {model.sha256 for model in chosen.extraction.models}
-    for role, file, sha256 in made.models if made and fact.predicate not in BY_BOXES else ():
-        if role == "relations" and sha256 not in ours:
-            raise Img2kgError(
-                f"this fact came from {file} with SHA-256 {sha256[:12]}…, which "
-                f"{chosen.relation_weights.name} is not: give that model, or extract again"
-            )
+    deictic = deictic or (made.settings if made else {}).get("deictic", Settings.deictic)
+    file, config = relation_model(relations, deictic)
+    if fact.predicate not in BY_BOXES:
+        for model in made.models if made else ():
+            if model.role == "relations" and model.sha256 != modelfile.sha256(file):
+                raise Img2kgError(
+                    f"this fact came from {model.name} with SHA-256 {model.sha256[:12]}…, which "
+                    f"{file.name} is not: give that model, or extract again"
+                )
+        if fact.predicate not in config.outputs:
+            raise Img2kgError(f"{file.name} does not predict {fact.predicate!r}")
     size = scene.width or picture.size[0], scene.height or picture.size[1]
-    scene = replace(scene, width=size[0], height=size[1])
-    heatmap, evidence = _study(chosen, picture.image, scene, fact, mask)
+    scene = scene.replace(width=size[0], height=size[1])
+    scorer = RelationScorer.load(file, relation_rules(), deictic, choose_device(device))
+    heatmap, evidence = occlude_fact(scorer, picture.image, scene, fact, mask)
     number = scene.relations.index(fact) + 1
     return FactExplanation(name, picture.image, size, heatmap, threshold, scene, number, evidence)
 
@@ -123,64 +131,56 @@ def explain_image(
     """
     mask = _checked(mask_size, stride, threshold)
     name, picture = _read(photo)
+    device = choose_device(device)
     classifier = DeicticClassifier.load(model, device)
-    probabilities = classifier.classify(picture.image)
-    relation = relation or max(probabilities, key=lambda name: probabilities[name])
-    heatmap = occlude_image(classifier, picture.image, relation, mask)
+    encoder = _exact_encoder(classifier.config.encoder, device)
+    pixels = to_pixels(picture.image, (IMAGE_SIDE, IMAGE_SIDE))
+    variants = encoder.for_variants(pixels, WHOLE)
+
+    def log_chances(batch: Tensor) -> Tensor:
+        logits = classifier(describe_pictures(encoder, variants.encode(batch)))
+        return F.log_softmax(logits.cpu().double(), 1)
+
+    chances = dict(
+        zip(classifier.relations, log_chances(pixels[None])[0].exp().tolist(), strict=True)
+    )
+    relation = relation or max(chances, key=lambda name: chances[name])
+    label = classifier.index(relation)
+    heatmap = occlude(lambda batch: -log_chances(batch)[:, label], pixels, mask, variants.reach)
     return ImageExplanation(
-        name, picture.image, picture.size, heatmap, threshold, probabilities, relation
+        name, picture.image, picture.size, heatmap, threshold, chances, relation
     )
 
 
-def occlude_image(
-    classifier: DeicticClassifier, image: Image.Image, relation: str, mask: Mask
-) -> Heatmap:
-    """E is the change in the classifier's cross entropy against `relation`."""
-    label = classifier.index(relation)
-
-    def loss(maps: Tensor) -> Tensor:
-        return -F.log_softmax(classifier(maps).cpu().double(), 1)[:, label]
-
-    pixels = to_pixels(image, (IMAGE_SIDE, IMAGE_SIDE))
-    return occlude(classifier.vgg.convolutions, pixels, loss, mask)[0]
-
-
 def occlude_fact(
-    model: RelationModel, image: Image.Image, scene: Scene, fact: Relation, mask: Mask
-) -> tuple[Heatmap, Evidence]:
-    """E is the change in -log p(fact), with the boxes and labels held fixed."""
-    scorer = model.fact_scorer(scene, fact)
-    if not model.sees_pixels:
-        return Heatmap.zeros(mask), Evidence(scorer.without_pixels, 0.0)
-
-    def loss(maps: Tensor) -> Tensor:
-        return F.softplus(-scorer(maps).cpu().double())
-
-    pixels, wanted = to_pixels(image, (SIDE, SIDE)), _cells_read(scene, fact)
-    heatmap, unmasked = occlude(model.vgg.convolutions, pixels, loss, mask, wanted)
-    added = scorer(unmasked[None]).item() - scorer.without_pixels
-    return heatmap, Evidence(scorer.without_pixels, added)
-
-
-def _study(
-    chosen: Plan, image: Image.Image, scene: Scene, fact: Relation, mask: Mask
+    scorer: RelationScorer, image: Image.Image, scene: Scene, fact: Relation, mask: Mask
 ) -> tuple[Heatmap, Evidence | None]:
+    """E is the change in -log p(fact), with the boxes and labels held fixed."""
     if fact.predicate in BY_BOXES:
         return Heatmap.zeros(mask), None
-    model = RelationModel.load(chosen.relation_weights, relation_rules(), chosen.settings.deictic)
-    if fact.predicate not in model.names:
-        raise Img2kgError(f"{chosen.relation_weights.name} does not predict {fact.predicate!r}")
-    return occlude_fact(model.to(chosen.settings.device), image, scene, fact, mask)
+    pairs, column = scorer.pairs_of(scene), scorer.model.columns[fact.predicate]
+    index = torch.tensor([[fact.subject, fact.object]], device=scorer.device)
+    by_mlp_alone = scorer.deictic == "mlp" and fact.predicate in DEICTIC
+    without_pixels = 0.0 if by_mlp_alone else scorer.log_odds(pairs, index, None)[0, column].item()
+    if not scorer.config.sees_pixels:
+        return Heatmap.zeros(mask), Evidence(without_pixels, 0.0)
+
+    encoder = _exact_encoder(scorer.config.encoder, str(scorer.device))
+    pixels = to_pixels(image, (encoder.side, encoder.side))
+    (boxes,) = pairs.regions(index)  # of the subject, the object and their union
+    variants = encoder.for_variants(pixels, boxes[2])
+
+    def log_odds(batch: Tensor) -> Tensor:
+        regions = encoder.describe(variants.encode(batch), boxes)
+        scores = scorer.log_odds(pairs, index.expand(len(batch), 2), regions)
+        return scores[:, column].cpu().double()
+
+    heatmap = occlude(lambda batch: F.softplus(-log_odds(batch)), pixels, mask, variants.reach)
+    return heatmap, Evidence(without_pixels, log_odds(pixels[None]).item() - without_pixels)
 
 
-def _cells_read(scene: Scene, fact: Relation) -> Tensor:
-    """The cells of conv5_3 that the union of the fact's two boxes touches."""
-    cells, (boxes, _) = SIDE // STRIDE, geometry.unit_boxes(scene)
-    around = geometry.union(boxes[fact.subject], boxes[fact.object])
-    x1, y1, x2, y2 = (around * cells).long().clamp(0, cells - 1).tolist()
-    wanted = torch.zeros(cells, cells, dtype=torch.bool)
-    wanted[y1 : y2 + 1, x1 : x2 + 1] = True
-    return wanted
+def _exact_encoder(name: str, device: str) -> Encoder:
+    return find_encoder(name).load(runtime_for(device, "fp32"))
 
 
 def _checked(mask_size: int, stride: int | None, threshold: float) -> Mask:

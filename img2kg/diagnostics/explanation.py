@@ -116,7 +116,7 @@ class FactExplanation(Explanation):
         return self.scene.relations[self.number - 1] if self.number else None
 
     @property
-    def ends(self) -> tuple[int, ...]:
+    def pair(self) -> tuple[int, ...]:
         """The positions of the fact's subject and object."""
         return (self.fact.subject, self.fact.object) if self.fact else ()
 
@@ -153,8 +153,8 @@ class FactExplanation(Explanation):
             "confidence_without_pixels": self.evidence.confidence_without_pixels,
         }
         return super().to_json() | {
-            "objects": [thing._asdict() for thing in self.scene.objects],
-            "facts": [fact._asdict() for fact in self.scene.relations],
+            "objects": [thing.summary() for thing in self.scene.objects],
+            "facts": [fact.summary() for fact in self.scene.relations],
             "formula": formula(self.scene),
             "fact": self.number,
             "evidence": evidence,

@@ -56,7 +56,7 @@ def _paint(why: Explanation, figure: Figure) -> None:
     first, middle = sheet.axes(0), sheet.axes(1)
     draw_photo(first, why.image, why.size, short(why.name, 40))
     if isinstance(why, FactExplanation):
-        draw_boxes(first, why.scene, why.ends)
+        draw_boxes(first, why.scene, why.pair)
         draw_scene_graph(middle, why.scene, why.number)
         lines = textwrap.wrap(formula(why.scene), 108, max_lines=3, placeholder=" …")
         sheet.write(sheet.height - sheet.foot + 0.17, "\n".join(lines), 9.5, INK)
@@ -70,7 +70,7 @@ def _heat_panel(sheet: Sheet, column: int, why: Explanation) -> None:
     axes, faded = sheet.axes(column), why.image.convert("L").point(lambda grey: 80 + grey * 0.62)
     draw_photo(axes, faded.convert("RGB"), why.size, "What a grey mask changes")
     if isinstance(why, FactExplanation):
-        for end in why.ends:
+        for end in why.pair:
             outline(axes, why.scene.objects[end].box, colour_of(end), 1.5)
     _heatmap(axes, why)
     if why.heatmap:

@@ -9,14 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from img2kg.diagnostics.incremental import IncrementalConvolutions
 from img2kg.errors import Img2kgError
 from img2kg.progress import track
 from img2kg.scene import Box
 from img2kg.vision.deictic import IMAGE_SIDE
-from img2kg.vision.pixels import normalise
 
 GREY = 128
 FLAT = 0.01  # nats: a map is flat if no mask changes the probability by even about 1%
@@ -99,34 +97,25 @@ class Heatmap:
 
 
 @torch.no_grad()
-@torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 def occlude(
-    convolutions: nn.Sequential,
-    pixels: Tensor,
-    loss: Callable[[Tensor], Tensor],
-    mask: Mask,
-    wanted: Tensor | None = None,
-) -> tuple[Heatmap, Tensor]:
-    """The heatmap of uint8 pixels [3, H, W], and their feature map [C, h, w] with no mask.
+    loss: Callable[[Tensor], Tensor], pixels: Tensor, mask: Mask, reach: Tensor | None = None
+) -> Heatmap:
+    """The heatmap of uint8 pixels [3, H, W], under any `loss` from pictures [B, 3, H, W] to [B].
 
-    `loss` maps feature maps [B, C, h, w] to [B]. If it reads only the cells in `wanted` [h, w],
-    nothing else is computed, and a mask that cannot reach them has an E of exactly 0.
+    If only the pixels in `reach` [H, W] can change the loss, a mask elsewhere has an E of 0.
     """
-    pixels = pixels.to(next(convolutions.parameters()).device)
-    base, grey = normalise(pixels), normalise(torch.full_like(pixels[:, :1, :1], GREY))
-    engine = IncrementalConvolutions(convolutions, base, wanted)
-    unmasked = loss(engine.base_map[None])
+    unmasked = loss(pixels[None])
     rows, columns = ([slice(*span) for span in mask.spans(n)] for n in pixels.shape[1:])
     places = [
         (row, column)
         for row, column in product(range(len(rows)), range(len(columns)))
-        if engine.reach[rows[row], columns[column]].any()
+        if reach is None or reach[rows[row], columns[column]].any()
     ]
     grid = np.zeros((len(rows), len(columns)))
     for start in track(range(0, len(places), _BATCH), "Masking", "batches"):
         batch = places[start : start + _BATCH]
-        variants = base.repeat(len(batch), 1, 1, 1)
+        variants = pixels.repeat(len(batch), 1, 1, 1)
         for variant, (row, column) in zip(variants, batch, strict=True):
-            variant[:, rows[row], columns[column]] = grey
-        grid[*np.transpose(batch)] = (loss(engine(variants)) - unmasked).cpu().numpy()
-    return Heatmap(grid, mask), engine.base_map
+            variant[:, rows[row], columns[column]] = GREY
+        grid[*np.transpose(batch)] = (loss(variants) - unmasked).cpu().numpy()
+    return Heatmap(grid, mask)

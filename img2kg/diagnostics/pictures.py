@@ -7,7 +7,7 @@ from img2kg.files import StrPath
 from img2kg.photos.arrays import ImageLike, as_image
 from img2kg.photos.decode import Picture, decode, from_image
 from img2kg.photos.formats import reading
-from img2kg.vision.settings import input_size
+from img2kg.vision.sizes import input_size
 
 
 def read_picture(photo: StrPath | ImageLike) -> Picture:

@@ -26,6 +26,7 @@ def scene_png(scene: Scene, photo: StrPath | ImageLike | None = None) -> bytes:
 
     `photo` defaults to `scene.image`. With neither, the boxes are drawn on a blank.
     """
+    scene = scene.reviewed()
     source = scene.image if photo is None else photo
     if source is None:
         boxes = [thing.box for thing in scene.objects]
@@ -58,18 +59,18 @@ def outline(axes: Axes, box: Box, colour: str, width: float) -> None:
     axes.add_artist(Rectangle(corner, box.width, box.height, fill=False, ec=colour, lw=width))
 
 
-def draw_boxes(axes: Axes, scene: Scene, ends: Collection[int] = ()) -> None:
-    """Labelled boxes, with those in `ends` on top. A label takes the first corner that is free."""
+def draw_boxes(axes: Axes, scene: Scene, pair: Collection[int] = ()) -> None:
+    """Labelled boxes, with those in `pair` on top. A label takes the first corner that is free."""
     taken: list[Bbox] = []
     axes.apply_aspect()
-    for node, name in sorted(enumerate(names_of(scene)), key=lambda item: item[0] not in ends):
+    for node, name in sorted(enumerate(names_of(scene)), key=lambda item: item[0] not in pair):
         box, colour = scene.objects[node].box, colour_of(node)
-        outline(axes, box, colour, 2.4 if node in ends else 1.2)
+        outline(axes, box, colour, 2.4 if node in pair else 1.2)
         if len(taken) == _MOST_LABELS:
             continue
         tag = {"facecolor": colour, "edgecolor": "none", "pad": 1.5}
         label = axes.annotate(short(name), box[:2], (2, 0), textcoords="offset points", bbox=tag)
-        label.set(color="white", size=8, weight="bold", zorder=5 if node in ends else 4)
+        label.set(color="white", size=8, weight="bold", zorder=5 if node in pair else 4)
         label.set_annotation_clip(False)
         inside, outside = (
             [(box.y1, "top"), (box.y2, "bottom")],

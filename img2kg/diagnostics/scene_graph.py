@@ -31,7 +31,8 @@ def draw_scene_graph(axes: Axes, scene: Scene, chosen: int | None = None) -> Non
     taken = [pill.get_window_extent().padded(6) for pill in pills.values()]
     drawn: Counter[frozenset[int]] = Counter()
     for number in numbers:
-        subject, predicate, target, score = scene.relations[number - 1]
+        claim = scene.relations[number - 1]
+        subject, target, score = claim.subject, claim.object, claim.score
         start, end = places[subject], places[target]
         earlier = drawn[pair := frozenset((subject, target))]
         drawn[pair] += 1
@@ -46,7 +47,7 @@ def draw_scene_graph(axes: Axes, scene: Scene, chosen: int | None = None) -> Non
             "linewidth": 2.2 if number == chosen else 1.1,
         }
         axes.annotate("", (end.real, end.imag), (start.real, start.imag), arrowprops=arrow)
-        text = f"{number}. {short(predicate)}" + ("" if score is None else f" {score:.2f}")
+        text = f"{number}. {short(claim.predicate)}" + ("" if score is None else f" {score:.2f}")
         label = _pill(axes, start, text, colour, "white", 8)
         clashes = {}
         for spot in _along(start, end, bend):

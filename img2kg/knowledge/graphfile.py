@@ -12,14 +12,14 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Answer, Node
-from img2kg.knowledge.graphindex import indexed, loaded
+from img2kg.knowledge.graphindex import can_index, indexed, loaded
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.ontology import builtin_triples
 from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads, reading
 from img2kg.knowledge.rdflibgraph import is_graph
 from img2kg.knowledge.sparql import check_is_query, syntax_error
 from img2kg.knowledge.terms import checked_iri
-from img2kg.knowledge.worker import Job, Worker
+from img2kg.knowledge.worker import QueryJob, Worker
 
 INDEX_FROM_BYTES = 1_000_000  # a smaller file loads into memory in about a tenth of a second
 _DAY = 24 * 3600
@@ -32,6 +32,7 @@ class GraphFile:
         name = name_of_input(source)
         path = Path(name)
         large = not is_graph(source) and path.is_file() and path.stat().st_size >= INDEX_FROM_BYTES
+        large = large and can_index(path)
         self._store = _store_of(source, large=large)
         self._indexed_file = path.absolute() if large else None
         self._idle: dict[int, list[Worker]] = defaultdict(list)
@@ -61,7 +62,7 @@ class GraphFile:
         if dataset and any(dataset.values()):
             graphs = {key: [checked_iri(i, "graph") for i in iris] for key, iris in dataset.items()}
         with self._worker() as worker:
-            return worker.answer(Job(query, graphs, allow_service, timeout, most_rows))
+            return worker.answer(QueryJob(query, graphs, allow_service, timeout, most_rows))
 
     def select(self, columns: str, pattern: str) -> list[tuple[Node | None, ...]]:
         """Every row that matches one of img2kg's own graph patterns, which need no worker."""

@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 
 import pyoxigraph as ox
 
-from img2kg.cache import cache_dir, entries, writing_cache
+from img2kg.cache import cache_dir, cache_root, entries, is_writable, writing_cache
 from img2kg.knowledge.ontology import builtin_triples
 
 INDEXES_KEPT = 4
@@ -24,13 +24,22 @@ def loaded(store: ox.Store, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
     return store
 
 
-def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
-    """The file's index, built under another name first, so that it is whole or absent."""
-    folder = cache_dir("graphs")
+def can_index(path: Path) -> bool:
+    """False where the cache is read-only, and lacks the file's index."""
+    return is_writable("graphs") or _index_of(path).exists()
+
+
+def _index_of(path: Path) -> Path:
+    """Its name has a hash of the file's place, and one of all that decides its content."""
     status = path.stat()
     version = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, ox.__version__
-    owner = _digest(str(path.resolve()))
-    index = folder / f"{owner}-{_digest((version, [str(t) for t in builtin_triples()]))}"
+    content = _digest((version, [str(triple) for triple in builtin_triples()]))
+    return cache_root() / "graphs" / f"{_digest(str(path.resolve()))}-{content}"
+
+
+def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
+    """The file's index, built under another name first, so that it is whole or absent."""
+    folder, index = cache_dir("graphs"), _index_of(path)
     if index.exists():
         with suppress(OSError):  # the cache may be read-only
             os.utime(index)
@@ -38,7 +47,7 @@ def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
             return ox.Store.read_only(str(index))
         except (OSError, RuntimeError):
             shutil.rmtree(index, ignore_errors=True)  # damaged
-    _make_room(owner, index)
+    _make_room(index)
     with writing_cache("graphs"):
         building = tempfile.TemporaryDirectory(dir=folder, prefix=f"{index.name}.part")
     with building as scratch:
@@ -46,7 +55,7 @@ def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
         from tqdm import tqdm  # slow to import, and a repeated query has no use for it
 
         bar = tqdm.wrapattr(
-            stream, "read", status.st_size, desc="Indexing", leave=False, disable=None
+            stream, "read", path.stat().st_size, desc="Indexing", leave=False, disable=None
         )
         with bar as watched:
             loaded(ox.Store(draft), cast(BinaryIO, watched), syntax).flush()
@@ -58,8 +67,9 @@ def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
     return ox.Store.read_only(str(index))
 
 
-def _make_room(owner: str, wanted: Path) -> None:
+def _make_room(wanted: Path) -> None:
     """Remove the file's outdated indexes, the least recently used, and those of killed builds."""
+    owner = wanted.name.partition("-")[0]
     ours = sorted(entries("graphs"), key=lambda entry: -entry.stat().st_mtime)
     drafts = [entry for entry in ours if entry.suffix]
     others = [entry for entry in ours if not entry.suffix and not entry.name.startswith(owner)]

@@ -26,7 +26,8 @@ def formula(scene: Scene, *, ontology: Ontology | None = None) -> str:
     Different variables stand for different objects. What the claims entail is not repeated.
     """
     facts = facts_of(scene, ontology or builtin(), DEFAULT_BASE)
-    return conjunction([[t.kind] for t in facts.things], [claim[:3] for claim in facts.claims])
+    links = [(said.subject, said.relation, said.object) for said in facts.statements]
+    return conjunction([[thing.kind] for thing in facts.things], links)
 
 
 def predicate_name(term: Named) -> str:
@@ -56,7 +57,8 @@ def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterat
         parts = [f"photo({photo})"]
         for name, thing in zip(names, facts.things, strict=True):
             parts.append(f"depicts({photo},{name}) & {_class(thing.kind)}({name})")
-        parts += [f"{_relation(r)}({names[s]},{names[o]})" for s, r, o, *_ in facts.claims]
+        for said in facts.statements:
+            parts.append(f"{_relation(said.relation)}({names[said.subject]},{names[said.object]})")
         # Numbering the objects would be shorter, but provers treat numerals unevenly.
         parts += [f"{a} != {b}" for a, b in combinations(names, 2)]
         yield f"fof({photo}, axiom,\n    " + "\n  & ".join(parts) + ").\n"
@@ -88,7 +90,9 @@ def _relation_axioms(ontology: Ontology) -> Iterator[str]:
     rules = ontology.rules
     symbols = {name: _relation(term) for name, term in ontology.relations.items()}
     for name, p in symbols.items():
-        for end, kinds in zip("XY", ontology.ends(ontology.relations[name]), strict=True):
+        for end, kinds in zip(
+            "XY", ontology.domain_and_range(ontology.relations[name]), strict=True
+        ):
             for a in map(_class, kinds):
                 yield _axiom(f"{p}_{end}_is_{a}", "X,Y", f"{p}(X,Y) => {a}({end})")
         for q in sorted(symbols[other] for other in rules.parents.get(name, ())):

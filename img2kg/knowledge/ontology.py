@@ -11,8 +11,8 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.namespaces import PREFIXES, expand
-from img2kg.knowledge.spelling import plurals, spelling_key, words_of
-from img2kg.scene import RelationRules
+from img2kg.rules import RelationRules
+from img2kg.words import plurals, spelling_key, words_of
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the folder inside the package, and a checkout holds it beside the package.
@@ -22,7 +22,7 @@ SHAPES = FOLDER / "shapes.ttl"
 
 ROOT = "Object"  # the name of kg:Object, the class of everything that a photo depicts
 MAX_ENTAILED = 200  # the classes or relations that follow from one
-_ENDS = ("rdfs:domain", "rdfs:range")
+_DOMAIN_AND_RANGE = ("rdfs:domain", "rdfs:range")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ class Ontology:
             p for p in self._typed("owl:ObjectProperty") if not p.startswith(PREFIXES["kg"])
         ]
         kinds = [c for c in self._typed("owl:Class") if root in self._lineage(c)]
-        kinds += [c for p in relations for end in _ENDS for c in self._get(p, end)]
+        kinds += [c for p in relations for end in _DOMAIN_AND_RANGE for c in self._get(p, end)]
         self._class_at = self._terms([*kinds, *(c for k in kinds for c in self._lineage(k))])
         self._relation_at = self._terms(relations)
         self.classes = {term.name: term for term in self._class_at.values()}
@@ -104,9 +104,16 @@ class Ontology:
             dict.fromkeys([term, *above, *map(self._class_at.__getitem__, self._lineage(root.iri))])
         )
 
-    def ends(self, relation: Term) -> list[list[Term]]:
+    def domain_and_range(self, relation: Term) -> list[list[Term]]:
         """The classes that a relation gives its subject, and those that it gives its object."""
-        return [[self._class_at[iri] for iri in self._get(relation.iri, end)] for end in _ENDS]
+        return [
+            [self._class_at[iri] for iri in self._get(relation.iri, end)]
+            for end in _DOMAIN_AND_RANGE
+        ]
+
+    def annotations(self, term: Term, name: str) -> list[str]:
+        """The values of a property such as "kg:impliedBy"."""
+        return self._get(term.iri, name)
 
     def clash(self, types: Iterable[Term]) -> bool:
         """Whether two of these classes are disjoint."""

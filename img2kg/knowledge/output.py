@@ -9,13 +9,13 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, replacing
+from img2kg.formats.scenefile import write_scenes
 from img2kg.knowledge import logic
 from img2kg.knowledge.ontology import FILES, SHAPES, Ontology, builtin
 from img2kg.knowledge.rdffile import SYNTAXES, write_quads
 from img2kg.knowledge.terms import checked_base
 from img2kg.knowledge.turtle import Turtle
 from img2kg.scene import Scene
-from img2kg.scenefile import write_scenes
 
 if TYPE_CHECKING:
     import rdflib

@@ -6,7 +6,6 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
@@ -31,9 +30,9 @@ def photos_of(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterato
             photo_id, scene = _identified(given, number)
             facts = facts_of(scene, ontology, base)
             # One detector may score two copies a hair apart, in different batches on a GPU.
-            detected = scene.extraction and all(t.score is not None for t in facts.things)
+            detected = scene.extraction and all(o.author == "model" for o in scene.objects)
             maker = hash(scene.extraction) if detected else None
-            summary = hash((*facts.things, *facts.claims))
+            summary = hash((*facts.things, *facts.statements))
             row = db.execute("SELECT * FROM seen WHERE id = ?", [photo_id]).fetchone()
             if row is None:
                 values = photo_id, maker, summary, title(scene)
@@ -62,4 +61,4 @@ def _identified(scene: Scene, number: int) -> tuple[str, Scene]:
             f"scene {number} has no sha256, image, name or id, so its photo can't be identified"
         )
     digest = sha256 or hashlib.sha256(json.dumps([name, scene.id]).encode()).hexdigest()
-    return digest[:32], replace(scene, name=name, sha256=sha256)
+    return digest[:32], scene.replace(name=name, sha256=sha256)

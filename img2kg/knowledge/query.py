@@ -13,7 +13,7 @@ from img2kg.knowledge.sparql import check_is_query
 
 
 @runtime_checkable
-class Source(Protocol):
+class OpenGraph(Protocol):
     """An open graph: a GraphFile or an Endpoint."""
 
     def query(self, query: str) -> Answer: ...
@@ -21,25 +21,25 @@ class Source(Protocol):
     def select(self, columns: str, pattern: str) -> list[tuple[Node | None, ...]]: ...
 
 
-GraphInput: TypeAlias = "RdfInput | Source"  # a path may also be an endpoint's URL
+GraphInput: TypeAlias = "RdfInput | OpenGraph"  # a path may also be an endpoint's URL
 
 
 def is_url(source: object) -> bool:
     return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
 
 
-def open_graph(source: GraphInput, *, graph: str | None = None) -> Source:
+def open_graph(source: GraphInput, *, graph: str | None = None) -> OpenGraph:
     """A file, an rdflib Graph or an endpoint URL, opened once for many queries and searches."""
-    if isinstance(source, Source):
+    if isinstance(source, OpenGraph):
         return source
     if is_url(source):
-        from img2kg.knowledge.endpoint import Endpoint  # a query on a file needs no HTTP
+        from img2kg.knowledge.stores.endpoint import Endpoint  # a query on a file needs no HTTP
 
         return Endpoint(str(source), graph=graph)
     return GraphFile(source, graph=graph)
 
 
-def ontology_of(source: Source) -> Ontology:
+def ontology_of(source: OpenGraph) -> Ontology:
     """The built-in ontology, with the classes, relations and axioms that the graph declares."""
     ours = [*builtin().classes.values(), *builtin().relations.values()]  # a store may lack them
     rows = source.select(

@@ -1,14 +1,13 @@
 """Terms for a scene's labels and predicates: the ontology's, or new ones under the user's base."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.ontology import ROOT, Ontology, Term, identifier
-from img2kg.knowledge.spelling import words_of
+from img2kg.words import tidy, words_of
 
 DEFAULT_BASE = "https://w3id.org/img2kg/id/"
 
@@ -55,7 +54,7 @@ def one_line(text: str) -> str:
 @lru_cache(4096)
 def class_term(label: str, ontology: Ontology, base: str) -> Term:
     """The class that a label names. An empty label leaves an object untyped."""
-    label = _tidy(label)
+    label = tidy(label)
     words = words_of(label)
     if known := ontology.class_for(label) if words else ontology.classes[ROOT]:
         return known
@@ -68,7 +67,7 @@ def relation_term(predicate: str, ontology: Ontology, base: str) -> Term:
     """The relation that a predicate names."""
     if known := ontology.relation_for(predicate):
         return known
-    words = words_of(label := _tidy(predicate))
+    words = words_of(label := tidy(predicate))
     if not words:
         raise ValueError(f"the predicate {predicate!r} has no word in it")
     # RDF/XML writes a predicate as an element's name, and XML parsers differ on non-ASCII ones.
@@ -84,7 +83,3 @@ def is_minted(term: Term) -> bool:
 def predicate_of(relation: Term) -> str:
     """What to call a relation: its name in the ontology, or the user's word as they typed it."""
     return relation.label if is_minted(relation) else relation.name
-
-
-def _tidy(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).split())

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, cast
@@ -49,11 +48,11 @@ class Turtle:
         for photo in photos_of(scenes, self.ontology, self.base):
             extraction, facts = photo.scene.extraction, photo.facts
             if extraction and extraction not in extraction_ids:
-                extraction_ids[extraction] = made = _id_of(records.as_json(asdict(extraction)))
+                extraction_ids[extraction] = made = _id_of(_described(extraction))
                 yield self._extraction(made, extraction)
             if facts:
                 used = [(t.kind, "owl:Class ; rdfs:subClassOf kg:Object") for t in facts.things]
-                used += [(claim.relation, "owl:ObjectProperty") for claim in facts.claims]
+                used += [(said.relation, "owl:ObjectProperty") for said in facts.statements]
                 for term, kind in used:
                     if term.iri not in declared:
                         declared.add(term.iri)
@@ -105,12 +104,13 @@ class Turtle:
         links: list[dict[str, list[str]]] = [{} for _ in facts.things]
         for s, relation, o in facts.entailed:
             links[s].setdefault(relation.iri, []).append(f":{facts.things[o].slug}")
-        for at, (slug, kind, label, box, score) in enumerate(facts.things):
-            x, y, width, height = xywh(box)
+        for at, thing in enumerate(facts.things):
+            slug, kind, label = thing.slug, thing.kind, thing.claim.label
+            x, y, width, height = xywh(thing.box)
             lines = [
                 f":{slug} a {_types(kind, frozenset(facts.roles.get(at, ())), self.ontology)}",
                 f"rdfs:label {_text(label if label.strip() else kind.label)}",
-                *_confidence(score),
+                *_confidence(thing.claim.score),
                 f"kg:x {x} ; kg:y {y} ; kg:width {width} ; kg:height {height}",
                 f"kg:region :{slug}.region",
                 *made,
@@ -121,7 +121,7 @@ class Turtle:
     def _extraction(self, extraction_id: str, extraction: Extraction) -> str:
         node = f"extraction:{extraction_id}"
         models = {f":model{number}": model for number, model in enumerate(extraction.models, 1)}
-        settings = [_text(f"{name}={value}") for name, value in extraction.settings]
+        settings = [_text(f"{name}={value}") for name, value in extraction.settings.items()]
         about = [
             f"{node} a kg:Extraction, prov:Activity",
             f"kg:version {_text(extraction.version)}",
@@ -131,9 +131,9 @@ class Turtle:
             f"\n\n# Models and settings\n@prefix : <{self.base}extraction/{extraction_id}/> .\n",
             f"{_NEXT.join(about)} .\n",
             *(
-                f"{model} a kg:Model, prov:Entity ; kg:role {_text(role)} ; "
-                f"schema:name {_text(name)}{_NEXT}schema:sha256 {_text(sha256)} .\n"
-                for model, (role, name, sha256) in models.items()
+                f"{part} a kg:Model, prov:Entity ; kg:role {_text(model.role)} ; "
+                f"schema:name {_text(model.name)}{_NEXT}schema:sha256 {_text(model.sha256)} .\n"
+                for part, model in models.items()
             ),
         ]
         return self._recorded(f"{self.base}extraction/{extraction_id}", "\n".join(parts))
@@ -150,12 +150,13 @@ def _name(photo: Photo) -> str:
 
 
 def _claims(facts: Facts, made: list[str]) -> Iterator[str]:
-    for s, relation, o, score, _ in facts.claims:
-        subject, target = facts.things[s].slug, facts.things[o].slug
+    for said in facts.statements:
+        subject, target = facts.things[said.subject].slug, facts.things[said.object].slug
+        relation = said.relation
         lines = [
             f":{subject}.{relation.name}.{target} a rdf:Statement",
             f"rdf:subject :{subject} ; rdf:predicate {_short(relation.iri)} ; rdf:object :{target}",
-            *_confidence(score),
+            *_confidence(said.score),
             *made,
         ]
         yield f"{_NEXT.join(lines)} .\n"
@@ -215,6 +216,13 @@ def _types(kind: Term, roles: frozenset[Term], ontology: Ontology) -> str:
     return ", ".join(map(shorten, dict.fromkeys(iris)))
 
 
+def _described(extraction: Extraction) -> str:
+    """The text whose hash is an extraction's id."""
+    models = [(model.role, model.name, model.sha256) for model in extraction.models]
+    settings = list(extraction.settings.items())
+    return records.as_json({"version": extraction.version, "models": models, "settings": settings})
+
+
 def _id_of(record: str) -> str:
     return hashlib.sha256(record.encode()).hexdigest()[:16]
 
@@ -227,7 +235,7 @@ def _optional(*pairs: tuple[str, object]) -> list[str]:
 
 
 def _confidence(score: float | None) -> list[str]:
-    return [] if score is None else [f"kg:confidence {_decimal(score)}"]
+    return [] if score is None else [f"kg:confidence {_decimal(round(float(score), 6))}"]
 
 
 def _decimal(number: float) -> str:

@@ -39,7 +39,7 @@ class TooSlow(Img2kgError):
     """The query ran past its time."""
 
 
-class Job(NamedTuple):
+class QueryJob(NamedTuple):
     query: str
     graphs: dict[str, Any]  # Oxigraph's `default_graph` and `named_graphs`
     allow_service: bool
@@ -67,7 +67,7 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def answer(self, job: Job) -> Answer:
+    def answer(self, job: QueryJob) -> Answer:
         try:
             self._call(PLANNING_SECONDS, rehearse, job.query, job.allow_service)
         except TooSlow:
@@ -134,7 +134,7 @@ def _open(open_store: Callable[[], ox.Store], memory: int) -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
 
 
-def _evaluate(job: Job) -> tuple[bool, bytes]:
+def _evaluate(job: QueryJob) -> tuple[bool, bytes]:
     """Whether the answer is triples, and its text."""
     text = _LimitedText(job.most_rows)
     try:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -129,7 +128,7 @@ def _metadata(image: Image.Image, stream: BinaryIO) -> Metadata:
     metadata = read_metadata(image.getexif, _count_pages(image, stream))
     if image.format == "HEIF":  # the plugin resets EXIF's code, and keeps it in `info`
         code = heif.orientation(stream) or image.info["original_orientation"]
-        return replace(metadata, orientation=code) if code in range(1, 9) else metadata
+        return metadata.replace(orientation=code) if code in range(1, 9) else metadata
     return metadata
 
 

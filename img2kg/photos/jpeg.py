@@ -13,18 +13,31 @@ _RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 _FIRST_RESTART, _END, _SCAN = 0xD0, 0xD9, 0xDA
 _SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2  # frame headers
 _COEFFICIENTS = range(64)
+_PADDING = bytes(16)
 _NOISES = bytes(range(255)), bytes(range(254, -1, -1))  # without 0xFF, which begins a marker
 
 
 def load(image: Image.Image, stream: BinaryIO, shrink: int) -> Image.Image:
     """The pixels of the JPEG that `image` was opened from, up to `shrink` times smaller."""
     try:
+        if _is_padded(stream):
+            raise OSError("the file ends in zeros, as one does that was only partly copied")
         return _load(image, shrink)
     except OSError:
         stream.seek(0)
-        if mended := _mend(stream.read(), shrink):
+        data = stream.read()
+        if mended := _mend(data.rstrip(b"\0") if data.endswith(_PADDING) else data, shrink):
             return mended
         raise
+
+
+def _is_padded(stream: BinaryIO) -> bool:
+    """Whether zeros stand in place of the end marker. The decoder would take them for pixels."""
+    stream.seek(-len(_PADDING), io.SEEK_END)
+    if stream.read() != _PADDING:
+        return False
+    stream.seek(0)
+    return not stream.read().rstrip(b"\0").endswith(bytes([0xFF, _END]))
 
 
 def _load(image: Image.Image, shrink: int) -> Image.Image:

@@ -29,7 +29,7 @@ except ImportError as error:
 _TASK_SIZE = {"cpu": 32, "cuda": 256}
 _ATTEMPTS = 5  # of one task, so that a file which kills its worker cannot hold the run for ever
 
-Answer = Scene | str  # or why there is none
+WorkerResult = Scene | str  # or why there is none
 
 
 class Cluster:
@@ -60,7 +60,7 @@ class Cluster:
         if isinstance(made, Img2kgError):
             raise made
         self.plan: Plan = made
-        self._settings = replace(self._settings, device=made.settings.device)
+        self._settings = replace(self._settings, device=made.device)
 
     def analyse(
         self, jobs: Sequence[Job], keep: Callable[[str, Scene], Scene], *, progress: bool
@@ -85,7 +85,7 @@ class Cluster:
 
         return failure
 
-    def _answers(self, jobs: Sequence[Job]) -> Iterator[tuple[str, Answer]]:
+    def _answers(self, jobs: Sequence[Job]) -> Iterator[tuple[str, WorkerResult]]:
         if not jobs:
             return
         workers, resources = self._layout()
@@ -155,7 +155,7 @@ class _Worker:
 
     def __call__(self, task: dict[str, bytes]) -> dict[str, bytes]:
         jobs: list[Job] = pickle.loads(task["jobs"])
-        answers: list[tuple[str, Answer]] | Img2kgError
+        answers: list[tuple[str, WorkerResult]] | Img2kgError
         try:
             with closing(Engine(self._models, lambda _, scene: scene)) as engine:
                 futures = [(job.key, engine.submit(job)) for job in jobs]
@@ -165,7 +165,7 @@ class _Worker:
         return {"answers": pickle.dumps(answers)}
 
 
-def _answer(future: Future[Scene]) -> Answer:
+def _answer(future: Future[Scene]) -> WorkerResult:
     try:
         return future.result()
     except UnreadablePhoto as problem:

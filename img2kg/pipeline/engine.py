@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +14,8 @@ from img2kg.photos.formats import reading
 from img2kg.pipeline.given import fitted
 from img2kg.pipeline.results import digest, given_digest
 from img2kg.scene import Scene, SceneObject
-from img2kg.vision.settings import Plan, input_size
+from img2kg.vision.settings import Plan
+from img2kg.vision.sizes import input_size
 
 if TYPE_CHECKING:
     from img2kg.vision.analyser import Analyser
@@ -116,7 +116,7 @@ class Engine:
             given = [item.objects for item in batch if item.objects is not None]
             scenes = analyser.analyse(photos, given or None)
             for (key, picture, _, result), scene in zip(batch, scenes, strict=True):
-                result.set_result(self._keep(key, replace(scene, metadata=picture.metadata)))
+                result.set_result(self._keep(key, scene.replace(metadata=picture.metadata)))
         except BaseException as error:
             for *_, result in batch:
                 if not result.done():

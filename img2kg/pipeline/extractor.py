@@ -10,13 +10,22 @@ from typing import Any, TypeVar, cast
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.knowledge.ontology import Ontology, builtin
 from img2kg.photos.formats import UnreadablePhoto
+from img2kg.pipeline.decoding import Decoder
 from img2kg.pipeline.engine import Engine, Job, load_models
 from img2kg.pipeline.given import boxed_photos
-from img2kg.pipeline.inputs import Input, Photo, Source, as_inputs, identify, is_path, sources
+from img2kg.pipeline.inputs import (
+    FoundInput,
+    HashedPhoto,
+    Input,
+    as_inputs,
+    identify,
+    is_path,
+    sources,
+)
 from img2kg.pipeline.results import Results
 from img2kg.pipeline.run import Outcome, Report, Run, missing, resolve
-from img2kg.pipeline.selection import Selection
 from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.vision.settings import Settings, plan
@@ -42,6 +51,7 @@ class Extractor:
         deictic: str = "both",
         object_threshold: float | None = None,
         min_confidence: float | None = None,
+        ontology: Ontology | None = None,
         gps: bool = False,
         cache: bool = True,
         ray: str | None = None,
@@ -65,7 +75,7 @@ class Extractor:
             self._cluster = Cluster(ray, settings)
         self.plan = self._cluster.plan if self._cluster else plan(settings)
         self._models = once(partial(load_models, self.plan))
-        self.selection = Selection(self.plan.thresholds, min_confidence)
+        self.decoder = Decoder(self.plan.thresholds, min_confidence, ontology or builtin())
         self._boxes, self._gps, self._cache, self._progress = boxes, gps, cache, progress
 
     def extract(self, inputs: Input | Iterable[Input] = ()) -> Run:
@@ -77,25 +87,25 @@ class Extractor:
         With `boxes`, the scenes are that file's rows, which are all held in memory. The inputs, if
         any, are the files and folders in which to look for their photos.
         """
-        return self._run(inputs, self.selection)
+        return self._run(inputs, self.decoder)
 
     def candidates(self, inputs: Input | Iterable[Input] = ()) -> Run:
-        """As `extract`, but each scene has all that the models offer, before `selection`."""
+        """As `extract`, but each scene has all that the models offer, before `decoder` chooses."""
         return self._run(inputs, None)
 
-    def _run(self, inputs: Input | Iterable[Input], selection: Selection | None) -> Run:
+    def _run(self, inputs: Input | Iterable[Input], decoder: Decoder | None) -> Run:
         report = Report()
-        return Run(self._outcomes(as_inputs(inputs), selection, report), report)
+        return Run(self._outcomes(as_inputs(inputs), decoder, report), report)
 
     def _outcomes(
-        self, inputs: Iterable[Input], selection: Selection | None, report: Report
+        self, inputs: Iterable[Input], decoder: Decoder | None, report: Report
     ) -> Generator[Outcome, None, None]:
         found, total = self._sources(inputs)
 
         def shown(items: Iterable[T], doing: str) -> Iterable[T]:
             return track(items, doing, "photos", total) if self._progress else items
 
-        def photos() -> Iterator[Photo | UnreadablePhoto]:
+        def photos() -> Iterator[HashedPhoto | UnreadablePhoto]:
             return identify(found(), results, gps=self._gps)
 
         def keep(key: str, scene: Scene) -> Scene:
@@ -105,7 +115,7 @@ class Extractor:
             return kept
 
         counting = threading.Lock()
-        results = Results(self.plan.extraction, selection, lasting=self._cache)
+        results = Results(self.plan.extraction, decoder, lasting=self._cache)
         with closing(results), closing(Engine(self._models, keep)) as engine:
             submit: Callable[[Job], Future[Scene]] = engine.submit
             if self._cluster:  # it fills the cache, and what is missing after that has failed
@@ -115,7 +125,7 @@ class Extractor:
 
     def _sources(
         self, inputs: Iterable[Input]
-    ) -> tuple[Callable[[], Iterable[Source]], int | None]:
+    ) -> tuple[Callable[[], Iterable[FoundInput]], int | None]:
         """What gives the sources for each pass, and their number if a bar can know it."""
         if self._boxes is not None or self._cluster:  # a cluster takes two passes
             inputs = list(inputs)

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from img2kg.cocofile import Row, read_rows
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
-from img2kg.locating import real_place, within
+from img2kg.formats.cocofile import Row, read_rows
+from img2kg.formats.locating import real_place, within
 from img2kg.photos.finding import Found, find_photos, name_prefixes
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.scene import Box, Scene, SceneObject
@@ -110,12 +110,13 @@ def fitted(given: Scene, size: tuple[int, int]) -> tuple[SceneObject, ...]:
     """
     _check_scale(given, size)
     usable = (thing for thing in given.objects if not _fault(thing.box, size))
-    return tuple(thing._replace(box=_clipped(thing.box, size)) for thing in usable)
+    return tuple(thing.replace(box=_clipped(thing.box, size)) for thing in usable)
 
 
 def say_misfits(row: Row, size: tuple[int, int], tally: Tally) -> None:
     """Name the boxes that `fitted` leaves out, or cuts by more than a little."""
-    for label, box, _ in row.scene.objects:
+    for thing in row.scene.objects:
+        label, box = thing.label, thing.box
         which = f"{f'the {label!r}' if label else 'the box'} at {list(box)} ({row.where})"
         if fault := _fault(box, size):
             tally.add(which, fault)
@@ -131,7 +132,7 @@ def _check_scale(given: Scene, size: tuple[int, int]) -> None:
         raise ValueError(
             f"the row says {stated[0]}x{stated[1]}, but the photo is {width}x{height}{turned}"
         )
-    boxes = [box for _, box, _ in given.objects if box.width and box.height]
+    boxes = [thing.box for thing in given.objects if thing.box.width and thing.box.height]
     if boxes and min(size) > 2 and all(max(map(abs, box)) <= _LARGEST_FRACTION for box in boxes):
         raise ValueError("the boxes are fractions of the photo, and must be in pixels")
     strays = sum(_strays(box, size) for box in boxes)

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from PIL import Image
 
-from img2kg.cocofile import Row
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.formats.cocofile import Row
 from img2kg.photos.arrays import ImageLike, as_image
 from img2kg.photos.decode import Picture, from_image
 from img2kg.photos.finding import Found, find_photos
@@ -22,17 +22,17 @@ from img2kg.pipeline.engine import Job
 from img2kg.pipeline.given import Agreement, Boxed
 from img2kg.pipeline.results import Results, without_position
 from img2kg.scene import Metadata
-from img2kg.vision.settings import input_size
+from img2kg.vision.sizes import input_size
 
 T = TypeVar("T")
 Tag = TypeVar("Tag")
 Input = StrPath | ImageLike
-Source = Found | Boxed | Image.Image | UnreadablePhoto
+FoundInput = Found | Boxed | Image.Image | UnreadablePhoto
 
 _READERS = 8  # enough to hide a network drive's latency
 
 
-class Photo(NamedTuple):
+class HashedPhoto(NamedTuple):
     """One input. `metadata` is given where the cached scene's would not do."""
 
     sha256: str
@@ -62,7 +62,7 @@ def as_inputs(given: Input | Iterable[Input]) -> Iterable[Input]:
     return cast(Iterable[Input], given if several and not isinstance(given, str) else [given])
 
 
-def sources(inputs: Iterable[Input]) -> Iterator[Source]:
+def sources(inputs: Iterable[Input]) -> Iterator[FoundInput]:
     """Paths that follow each other are searched and named together. Images pass one by one."""
     for are_paths, group in groupby(inputs, is_path):
         items: Iterator[Any] = group
@@ -70,19 +70,19 @@ def sources(inputs: Iterable[Input]) -> Iterator[Source]:
 
 
 def identify(
-    found: Iterable[Source], results: Results, *, gps: bool
-) -> Iterator[Photo | UnreadablePhoto]:
+    found: Iterable[FoundInput], results: Results, *, gps: bool
+) -> Iterator[HashedPhoto | UnreadablePhoto]:
     """Each source with its hash, in order. Only new and changed files are read, on threads."""
 
-    def read(file: Found, row: Row | None, sha256: str | None) -> Photo | UnreadablePhoto:
+    def read(file: Found, row: Row | None, sha256: str | None) -> HashedPhoto | UnreadablePhoto:
         try:
             sha256 = sha256 or results.sha256(file.path)
             metadata = results.full_metadata(file.path, sha256) if gps else None
         except UnreadablePhoto as problem:
             return skipped(file, problem.reason, row)
-        return Photo(sha256, metadata, file, row=row)
+        return HashedPhoto(sha256, metadata, file, row=row)
 
-    def start(source: Source) -> Future[Photo | UnreadablePhoto]:
+    def start(source: FoundInput) -> Future[HashedPhoto | UnreadablePhoto]:
         if isinstance(source, UnreadablePhoto):
             return finished(source)
         if isinstance(source, Image.Image):
@@ -92,7 +92,7 @@ def identify(
             return finished(read(file, row, sha256))
         return readers.submit(read, file, row, None)
 
-    def agreed(photo: Photo | UnreadablePhoto) -> Photo | UnreadablePhoto:
+    def agreed(photo: HashedPhoto | UnreadablePhoto) -> HashedPhoto | UnreadablePhoto:
         if isinstance(photo, UnreadablePhoto) or not (photo.file and photo.row):
             return photo
         problem = agreement.problem(photo.row, photo.sha256)
@@ -107,7 +107,7 @@ def identify(
         readers.shutdown(cancel_futures=True)
 
 
-def _identify_image(image: Image.Image, *, gps: bool) -> Photo:
+def _identify_image(image: Image.Image, *, gps: bool) -> HashedPhoto:
     """Copies the pixels at once, as a caller may reuse one image for each frame of a video."""
     try:
         picture = from_image(image, input_size)
@@ -116,7 +116,7 @@ def _identify_image(image: Image.Image, *, gps: bool) -> Photo:
     content = hashlib.sha256(f"{picture.size}{picture.image.size}".encode())
     content.update(picture.image.tobytes())
     metadata = picture.metadata if gps else without_position(picture.metadata)
-    return Photo(content.hexdigest(), metadata, picture=picture)
+    return HashedPhoto(content.hexdigest(), metadata, picture=picture)
 
 
 def finished(value: T) -> Future[T]:

@@ -4,17 +4,16 @@ import hashlib
 import json
 import logging
 import time
-from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path
 
 from img2kg.cache import cache_dir, cache_root, is_writable
+from img2kg.formats.scenefile import FORMAT, from_row, to_row
 from img2kg.photos.decode import DECODING_VERSION, read_header
 from img2kg.photos.formats import UnreadablePhoto, blaming, reading
-from img2kg.pipeline.selection import Selection
+from img2kg.pipeline.decoding import Decoder
 from img2kg.pipeline.store import Store
 from img2kg.scene import Extraction, Metadata, Scene
-from img2kg.scenefile import FORMAT, from_row, to_row
 
 log = logging.getLogger("img2kg")
 
@@ -37,25 +36,23 @@ def given_digest(given: Scene) -> str:
 
 
 def without_position(metadata: Metadata) -> Metadata:
-    return replace(metadata, latitude=None, longitude=None)
+    return metadata.replace(latitude=None, longitude=None)
 
 
 class Results:
     """One extraction's view of the cache. Thread-safe. Holds no path and no file name.
 
-    It keeps each photo's candidate facts, so that another `selection` runs no model, and also
-    those selected, so that a rerun is quick. With no `selection`, it gives the candidates.
+    It keeps each photo's candidate facts, so that another `decoder` runs no model, and also
+    those decoded, so that a rerun is quick. With no `decoder`, it gives the candidates.
     """
 
-    def __init__(
-        self, extraction: Extraction, selection: Selection | None, *, lasting: bool
-    ) -> None:
+    def __init__(self, extraction: Extraction, decoder: Decoder | None, *, lasting: bool) -> None:
         if lasting and not is_writable("results"):
             log.warning("The cache %s is read-only, so results are not kept", cache_root())
             lasting = False
         self._store = Store(cache_dir("results") / FILE_NAME if lasting else None)
         self._made_by = _key(extraction, DECODING_VERSION, FORMAT)
-        self._selection, self._selected_by = selection, _key(self._made_by, selection)
+        self._decoder, self._decoded_by = decoder, _key(self._made_by, decoder and decoder.identity)
 
     def close(self) -> None:
         self._store.close()
@@ -80,20 +77,20 @@ class Results:
 
     def scene(self, key: str) -> Scene | None:
         """The scene of a job, with no position."""
-        if self._selection and (scene := self._get(_key(self._selected_by, key))):
+        if self._decoder and (scene := self._get(_key(self._decoded_by, key))):
             return scene
         candidates = self._get(_key(self._made_by, key))
-        return candidates and self._selected(key, candidates)
+        return candidates and self._decoded(key, candidates)
 
     def keep(self, key: str, candidates: Scene) -> Scene:
         """Store what the models found. Returns what `scene` will, so reruns give equal bytes."""
-        candidates = replace(candidates, metadata=without_position(candidates.metadata))
-        return self._selected(key, self._put(_key(self._made_by, key), candidates))
+        candidates = candidates.replace(metadata=without_position(candidates.metadata))
+        return self._decoded(key, self._put(_key(self._made_by, key), candidates))
 
-    def _selected(self, key: str, candidates: Scene) -> Scene:
-        if self._selection is None:
+    def _decoded(self, key: str, candidates: Scene) -> Scene:
+        if self._decoder is None:
             return candidates
-        return self._put(_key(self._selected_by, key), self._selection(candidates))
+        return self._put(_key(self._decoded_by, key), self._decoder(candidates))
 
     def full_metadata(self, path: Path, sha256: str) -> Metadata:
         """Metadata with the position, which thus enters the cache only when it is asked for."""

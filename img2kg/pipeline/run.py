@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from img2kg.errors import Img2kgError
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.engine import Job
 from img2kg.pipeline.given import say_misfits
-from img2kg.pipeline.inputs import Photo, finished, in_order, skipped
+from img2kg.pipeline.inputs import HashedPhoto, finished, in_order, skipped
 from img2kg.pipeline.results import Results
 from img2kg.scene import Scene
 from img2kg.tally import Tally
@@ -65,14 +65,14 @@ class Run(Iterator[Scene]):
         self._outcomes.close()
 
 
-def missing(photos: Iterable[Photo | UnreadablePhoto], results: Results) -> list[Job]:
+def missing(photos: Iterable[HashedPhoto | UnreadablePhoto], results: Results) -> list[Job]:
     """One job for each content that the cache lacks."""
-    jobs = (photo.job for photo in photos if isinstance(photo, Photo))
+    jobs = (photo.job for photo in photos if isinstance(photo, HashedPhoto))
     return list({job.key: job for job in jobs if not results.scene(job.key)}.values())
 
 
 def resolve(
-    photos: Iterable[Photo | UnreadablePhoto],
+    photos: Iterable[HashedPhoto | UnreadablePhoto],
     results: Results,
     submit: Callable[[Job], Future[Scene]],
 ) -> Iterator[Outcome]:
@@ -80,8 +80,8 @@ def resolve(
     in_flight: dict[str, Future[Scene]] = {}
 
     def start(
-        photo: Photo | UnreadablePhoto,
-    ) -> tuple[tuple[Photo | UnreadablePhoto, str], Future[Scene]]:
+        photo: HashedPhoto | UnreadablePhoto,
+    ) -> tuple[tuple[HashedPhoto | UnreadablePhoto, str], Future[Scene]]:
         if isinstance(photo, UnreadablePhoto):
             return (photo, ""), finished(Scene())
         future = in_flight.get(key := photo.job.key)
@@ -93,11 +93,11 @@ def resolve(
 
     with Tally("boxes") as misfits:
         for (photo, key), future in in_order(map(start, photos), _AHEAD):
-            yield _outcome(photo, future, misfits) if isinstance(photo, Photo) else photo
+            yield _outcome(photo, future, misfits) if isinstance(photo, HashedPhoto) else photo
             in_flight.pop(key, None)
 
 
-def _outcome(photo: Photo, future: Future[Scene], misfits: Tally) -> Outcome:
+def _outcome(photo: HashedPhoto, future: Future[Scene], misfits: Tally) -> Outcome:
     try:
         scene = future.result()
     except UnreadablePhoto as problem:  # perhaps that of a copy, so name this file
@@ -106,6 +106,6 @@ def _outcome(photo: Photo, future: Future[Scene], misfits: Tally) -> Outcome:
     if photo.row:
         assert scene.width and scene.height
         say_misfits(photo.row, (scene.width, scene.height), misfits)
-        scene = replace(scene, id=photo.row.scene.id, split=photo.row.scene.split)
+        scene = scene.replace(id=photo.row.scene.id, split=photo.row.scene.split)
     metadata = photo.metadata or scene.metadata
-    return replace(scene, image=image, name=name, sha256=photo.sha256, metadata=metadata)
+    return scene.replace(image=image, name=name, sha256=photo.sha256, metadata=metadata)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -10,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 
 from img2kg.scene import Relation, Scene
-from img2kg.training.judgements import Judge
+from img2kg.training.labelling import Labelling
 from img2kg.training.trials import Scored
-from img2kg.vision.text import plain
+from img2kg.words import plain
 
 THRESHOLD = 0.5
 
@@ -23,7 +22,7 @@ class Frequency:
     The frequencies of all pairs count as one more example of each, and so serve an unseen one.
     """
 
-    def __init__(self, names: list[str], judge: Judge, scenes: Iterable[Scene]) -> None:
+    def __init__(self, names: list[str], labelling: Labelling, scenes: Iterable[Scene]) -> None:
         self.names = names
         self._seen: set[tuple[str, str, str]] = set()
         columns = {name: column for column, name in enumerate(names)}
@@ -32,11 +31,11 @@ class Frequency:
         counts = defaultdict(lambda: np.zeros((3, len(names))))
         for scene in scenes:
             labels = [plain(thing.label) for thing in scene.objects]
-            for s, name, o in judge.named_facts(scene):
+            for s, name, o in labelling.named_facts(scene):
                 self._seen.add((labels[s], name, labels[o]))
                 if name in columns:
                     counts[labels[s], labels[o]][0, columns[name]] += 1
-            for (s, name, o), true in judge.verdicts(scene, names).items():
+            for (s, name, o), true in labelling.verdicts(scene, names).items():
                 counts[labels[s], labels[o]][1:, columns[name]] += (true, 1)
         self._counts = dict(counts)
         named, true, judged = sum(counts.values(), np.full((3, len(names)), 1e-9))
@@ -60,9 +59,9 @@ class Frequency:
         pairs = list(permutations(range(len(scene.objects)), 2))
         confidence = self.score(scene, pairs).confidence if pairs else torch.zeros(0, 0)
         facts = tuple(
-            Relation(
-                pairs[row][0], self.names[column], pairs[row][1], confidence[row, column].item()
-            )
-            for row, column in (confidence >= THRESHOLD).nonzero().tolist()
+            Relation(subject, name, target, score=chance)
+            for (subject, target), chances in zip(pairs, confidence.tolist(), strict=True)
+            for name, chance in zip(self.names, chances, strict=True)
+            if chance >= THRESHOLD
         )
-        return replace(scene, relations=facts)
+        return scene.replace(relations=facts)

@@ -11,8 +11,8 @@ from pycocotools.cocoeval import COCOeval
 
 from img2kg.scene import Box, Scene, SceneObject
 from img2kg.training.metrics import Triple, lowest_threshold, match
-from img2kg.vision.detection import Detections
-from img2kg.vision.text import plain
+from img2kg.vision.detectors.base import Detections
+from img2kg.words import plain
 
 OBJECT_PRECISION = 0.8
 
@@ -23,7 +23,7 @@ def guesses(found: Detections, labels: Mapping[int, str], size: tuple[int, int])
     rows = zip(found.scores.tolist(), found.classes.tolist(), boxes, strict=True)
     return Scene(
         objects=tuple(
-            SceneObject(labels[class_id], Box(*box), score)
+            SceneObject(labels[class_id], Box(*box), score=score)
             for score, class_id, box in sorted(rows, reverse=True)
             if class_id in labels
         )
@@ -42,10 +42,10 @@ def box_ap(labelled: Sequence[Scene], found: Sequence[Scene]) -> dict[str, float
             "images": [{"id": number} for number in range(len(scenes))],
             "categories": [{"id": number} for number in classes.values()],
             "annotations": [
-                {"id": number, "image_id": photo, "category_id": classes.get(plain(label), -1)}
-                | {"bbox": [*box[:2], box.width, box.height], "area": box.width * box.height}
-                | {"score": score, "iscrowd": 0}
-                for number, (photo, (label, box, score)) in enumerate(things, 1)
+                {"id": number, "image_id": photo, "category_id": classes.get(plain(o.label), -1)}
+                | {"bbox": [o.box.x1, o.box.y1, o.box.width, o.box.height]}
+                | {"area": o.box.width * o.box.height, "score": o.score, "iscrowd": 0}
+                for number, (photo, o) in enumerate(things, 1)
             ],
         }
         coco.createIndex()

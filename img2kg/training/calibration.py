@@ -11,11 +11,11 @@ from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.training import trials
 from img2kg.training.box_scores import fitted_threshold
-from img2kg.training.judgements import Judge
+from img2kg.training.labelling import Labelling
 from img2kg.training.metrics import lowest_threshold
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Trials
-from img2kg.vision.text import plain
+from img2kg.words import plain
 
 # What the default thresholds aim at on `val`. With detected boxes, a loose box counts as a mistake.
 PRECISION, DETECTED_PRECISION = 0.88, 0.8
@@ -25,39 +25,41 @@ _LEAST_DETECTED = 50
 
 
 def calibrate(
-    predictor: ModelPredictor, labelled: Sequence[tuple[Source, Judge]], authorities: Sequence[int]
+    predictor: ModelPredictor,
+    labelled: Sequence[tuple[Source, Labelling]],
+    references: Sequence[int],
 ) -> None:
-    """Set the model's calibration and thresholds. Relation r is judged by source `authorities[r]`.
+    """Set the model's calibration and thresholds. Relation r is judged by source `references[r]`.
 
     Each relation is fitted on true boxes. Those of a source that judges whole photos are then
     corrected together for detected boxes, since a fact about a wrong box is a wrong fact.
     """
-    model = predictor.analyser.relations
-    scales, shifts = model.calibration.view(2, -1)
+    model, rules = predictor.scorer.model, predictor.scorer.rules
+    scales, shifts = predictor.scorer.calibration
     given: dict[int, Trials] = {}
-    for number in sorted(set(authorities)):
-        source, judge = labelled[number]
+    for number in sorted(set(references)):
+        source, labelling = labelled[number]
         scenes = track(source.scenes("val"), f"Calibrating on {source.name}", "rows")
-        given[number] = trials.with_true_boxes(predictor, judge, scenes)
+        given[number] = trials.with_true_boxes(predictor, labelling, scenes)
 
     evidence = []
     for column, name in enumerate(model.names):
-        wordings = [column, model.columns.get(model.rules.converse(name) or name, column)]
-        rows = given[authorities[column]]
+        wordings = [column, model.columns.get(rules.converse(name) or name, column)]
+        rows = given[references[column]]
         rows = rows[np.isin(rows["relation"], wordings)]
         scales[column], shifts[column] = fitted = platt(rows)
         evidence.append(_rescaled(rows, *fitted))
 
     thresholds = {}
     for number in given:
-        source, judge = labelled[number]
-        columns = [model.columns[name] for name in model.about["thresholds"]]
-        columns = [column for column in columns if authorities[column] == number]
+        source, labelling = labelled[number]
+        columns = [model.columns[name] for name in model.config.thresholds]
+        columns = [column for column in columns if references[column] == number]
         if not columns:
             continue
         pooled = np.concatenate([evidence[column] for column in columns])
-        photos = predictor.detect_all(_detectable(predictor, source) if judge.whole else [])
-        detected = trials.end_to_end(predictor, judge, photos)
+        photos = predictor.detect_all(_detectable(predictor, source) if labelling.whole else [])
+        detected = trials.end_to_end(predictor, labelling, photos)
         detected = detected[np.isin(detected["relation"], columns) & (detected["confidence"] > 0)]
         wanted = PRECISION
         if detected["true"].sum() >= _LEAST_DETECTED:
@@ -78,7 +80,7 @@ def calibrate(
             useful = asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL
             if useful and not rows["true"].all():
                 thresholds[model.names[column]] = threshold
-    model.about["thresholds"] = thresholds
+    model.config.thresholds = thresholds
 
 
 def object_threshold(predictor: ModelPredictor, sources: Sequence[Source], split: str) -> float:
@@ -118,7 +120,7 @@ def _rescaled(rows: Trials, scale: float, shift: float) -> Trials:
 
 
 def _detectable(predictor: ModelPredictor, source: Source) -> list[Scene]:
-    known = set(predictor.analyser.detector.labels.values())
+    known = set(predictor.detector.labels.values())
     return [s for s in _photos(source, "val") if all(plain(o.label) in known for o in s.objects)]
 
 

@@ -15,18 +15,20 @@ from img2kg.files import StrPath, check_writable
 from img2kg.photos.decode import decode
 from img2kg.photos.formats import reading
 from img2kg.progress import track
-from img2kg.training.features import Features, in_threads
+from img2kg.training.features import in_threads, load_encoder, picture_vector
 from img2kg.training.fitting import Epoch, Schedule, resumable
 from img2kg.training.labelled import Example, read_examples, respelled
 from img2kg.training.splits import tenth_as_val
+from img2kg.vision.configs import DeicticConfig
 from img2kg.vision.deictic import IMAGE_SIDE, DeicticClassifier
 from img2kg.vision.device import choose_device
+from img2kg.vision.encoders.base import Encoder
 from img2kg.vision.pixels import to_pixels
 
 
 @dataclass(frozen=True)
 class DeicticRecipe:
-    """With `paper`: FC-7 alone, Adam at a steady 0.001, and batches of 10."""
+    """With `paper`: no layout, Adam at a steady 0.001, and batches of 10."""
 
     paper: bool = False
     epochs: int = 30
@@ -56,16 +58,17 @@ def train_deictic(
     if len(relations) < 2 or not train or not val:
         paths = ", ".join(map(str, data))
         raise Img2kgError(f"{paths}: training needs at least two relations and two pictures")
-    features = picture_features(Features(device, exact), examples).to(device)
+    config = DeicticConfig(relations=relations, layout=not recipe.paper)
+    features = picture_features(load_encoder(config.encoder, device, exact), examples).to(device)
     labels = torch.tensor([relations.index(e.relation) for e in examples], device=device)
 
     def right(model: DeicticClassifier, rows: Sequence[int]) -> float:
-        guesses = model.from_features(features[list(rows)]).argmax(1)
+        guesses: Tensor = model(features[list(rows)]).argmax(1)
         return (guesses == labels[list(rows)]).float().mean().item()
 
     with resumable(map(Path, data), (recipe, exact), recipe.seed, device, report) as run:
         torch.manual_seed(recipe.seed)
-        model = DeicticClassifier({"relations": relations, "layout": not recipe.paper}).to(device)
+        model = DeicticClassifier(config).to(device)
         rows = torch.tensor(train, device=device)
         run.fit(
             "deictic",
@@ -74,7 +77,7 @@ def train_deictic(
             if recipe.paper
             else Schedule(recipe.epochs, batch=64, rate=1e-3, decay=0.1),
             len(train),
-            lambda at: F.cross_entropy(model.from_features(features[rows[at]]), labels[rows[at]]),
+            lambda at: F.cross_entropy(model(features[rows[at]]), labels[rows[at]]),
             lambda: right(model, val),
         )
         model.save(run.folder / "draft.safetensors")
@@ -87,22 +90,22 @@ def train_deictic(
             for split, chosen in (("train", train), ("val", val), ("test", test))
             if (own := [row for row in chosen if owners[row] == number])
         ]
-        model.about["training"] = {**asdict(recipe), "accuracy": accuracy, "curve": run.curve()}
+        model.config.training = {**asdict(recipe), "accuracy": accuracy, "curve": run.curve()}
         model.save(output)
-    return model.about
+    return model.config.as_dict()
 
 
-def picture_features(features: Features, examples: Sequence[Example]) -> Tensor:
+def picture_features(encoder: Encoder, examples: Sequence[Example]) -> Tensor:
     """What the classifier reads of each example, in fp16."""
 
     def describe(image: Path | Image.Image) -> Tensor:
         if isinstance(image, Path):
             with reading(image) as stream:
                 image = decode(stream, lambda *_: (IMAGE_SIDE, IMAGE_SIDE)).image
-        return features.whole(to_pixels(image, (IMAGE_SIDE, IMAGE_SIDE)))
+        return picture_vector(encoder, to_pixels(image, (IMAGE_SIDE, IMAGE_SIDE)))
 
-    described = in_threads(describe, (example.image for example in examples), features.workers)
-    return torch.cat(list(track(described, "VGG16", "pictures", len(examples))))
+    described = in_threads(describe, (example.image for example in examples), encoder.workers)
+    return torch.cat(list(track(described, "Encoding", "pictures", len(examples))))
 
 
 def _split(examples: Sequence[Example]) -> tuple[list[int], list[int]]:

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
 
-from img2kg.cocofile import Row, read_rows
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, check_writable
+from img2kg.formats.cocofile import Row, read_rows
 from img2kg.photos.decode import Picture, decode
 from img2kg.photos.formats import UnreadablePhoto, reading
 from img2kg.pipeline.given import fitted, say_misfits
@@ -31,14 +31,17 @@ from img2kg.training.ranges import measuring
 from img2kg.training.sources import with_split
 from img2kg.training.spellings import one_spelling
 from img2kg.training.splits import tenth_as_val
-from img2kg.vision import faster_rcnn, geometry, hub, modelfile
-from img2kg.vision.detection import Detections, detect, distinct
+from img2kg.vision import geometry, hub, modelfile
+from img2kg.vision.detectors import faster_rcnn
+from img2kg.vision.detectors.base import Detections, detect, distinct
+from img2kg.vision.detectors.config import DetectorConfig, Ranges
+from img2kg.vision.detectors.faster_rcnn import FasterRcnn
+from img2kg.vision.detectors.registry import faster_rcnn_file
 from img2kg.vision.device import choose_device
-from img2kg.vision.faster_rcnn import FasterRcnn
 from img2kg.vision.pixels import to_pixels
-from img2kg.vision.settings import FULL_SIDE, faster_rcnn_weights, input_size
+from img2kg.vision.sizes import FULL_SIDE, input_size
 
-Found = list[tuple[Detections, tuple[int, int]]]  # for each photo, the guesses and its size
+PhotoGuesses = list[tuple[Detections, tuple[int, int]]]  # for each photo, the guesses and its size
 
 _RANGE_PHOTOS = 32
 _DECODERS = 4
@@ -74,26 +77,32 @@ def train_detector(
     check_writable(output)
     device = choose_device(device)
     train, val = _scenes(data, photos)
-    labels = sorted({thing.label for scene in train for thing in scene.objects})
+    labels = tuple(sorted({thing.label for scene in train for thing in scene.objects}))
     with resumable([Path(data)], (recipe, photos), recipe.seed, device, report) as run:
         torch.manual_seed(recipe.seed)
         model, architecture = _started(recipe, labels)
-        about: dict[str, Any] = {"architecture": architecture, "labels": labels}
-        about["side"] = recipe.side
-        trainee = _Trainee(model.to(device), about, frozen_norms=recipe.start not in hub.IMAGENET)
+        config = DetectorConfig(architecture=architecture, side=recipe.side, labels=labels)
+        trainee = _Trainee(model.to(device), config, frozen_norms=recipe.start not in hub.IMAGENET)
         batch = min(recipe.batch, len(train))
         rate = 2e-4 if trainee.frozen_norms else 2e-3
         run.fit(
             "detector",
             trainee,
-            Schedule(recipe.epochs, batch, rate, decay=0.02, pretrained=("model.backbone.body",)),
+            Schedule(
+                recipe.epochs,
+                batch,
+                rate,
+                decay=0.02,
+                pretrained=("model.backbone.body",),
+                may_keep_start=trainee.frozen_norms,
+            ),
             len(train),
             lambda numbers: trainee.loss(train, numbers),
-            lambda: _ap(current := FasterRcnn(model, about), val, _found(current, val))["AP"],
+            lambda: _ap(current := FasterRcnn(model, config), val, _found(current, val))["AP"],
         )
-        modelfile.save(run.folder / "draft.safetensors", "detector", model.state_dict(), about)
+        modelfile.save(run.folder / "draft.safetensors", model.state_dict(), config)
         model, _ = faster_rcnn.read(run.folder / "draft.safetensors")  # as users will get it
-        detector = FasterRcnn(model.to(device), about)
+        detector = FasterRcnn(model.to(device), config)
         found = _found(detector, val)
         scores = _ap(detector, val, found)
         if scores["AP50"] < 0.01:
@@ -102,16 +111,16 @@ def train_detector(
                 "so it was not written. Give it more epochs or more photos"
             )
         sure = (distinct(d, detector.labels, size, 0.5) for d, size in found)
-        about["threshold"] = fitted_threshold(val, [Scene(objects=objects) for objects in sure])
-        about["ranges"] = _ranges(detector, train[:: 1 + len(train) // _RANGE_PHOTOS])
-        about["training"] = {
+        config.threshold = fitted_threshold(val, [Scene(objects=objects) for objects in sure])
+        config.ranges = _ranges(detector, train[:: 1 + len(train) // _RANGE_PHOTOS])
+        config.training = {
             **asdict(replace(recipe, start=Path(recipe.start).name)),
             "photos": {"train": len(train), "val": len(val)},
             "val": scores,
             "curve": run.curve(),
         }
-        modelfile.save(output, "detector", model.state_dict(), about)
-    return about
+        modelfile.save(output, model.state_dict(), config)
+    return config.as_dict()
 
 
 def _scenes(data: StrPath, photos: StrPath | None) -> tuple[list[Scene], list[Scene]]:
@@ -130,8 +139,8 @@ def _scenes(data: StrPath, photos: StrPath | None) -> tuple[list[Scene], list[Sc
             for thing in scene.objects:
                 if not thing.label:
                     tally.add(f"the box at {list(thing.box)} ({row.where})", "it has no label")
-            labelled = (o._replace(label=spelled[o.label]) for o in scene.objects if o.label)
-            scenes.append(replace(scene, objects=tuple(labelled)))
+            labelled = (o.replace(label=spelled[o.label]) for o in scene.objects if o.label)
+            scenes.append(scene.replace(objects=tuple(labelled)))
     train, val = tenth_as_val(scenes, [scene.split for scene in scenes])
     if not any(s.objects for s in train) or not any(s.objects for s in val):
         raise Img2kgError(f"{data}: both training and validation need a photo with a labelled box")
@@ -148,7 +157,7 @@ def _checked(row: Row) -> tuple[Scene, tuple[int, int]]:
         objects = fitted(row.scene, size)
     except (UnreadablePhoto, ValueError) as error:
         raise Img2kgError(f"{row.where}: {error}") from error
-    return replace(row.scene, width=size[0], height=size[1], objects=objects), size
+    return row.scene.replace(width=size[0], height=size[1], objects=objects), size
 
 
 def _started(recipe: DetectorRecipe, labels: Sequence[str]) -> tuple[FasterRCNN, str]:
@@ -158,9 +167,9 @@ def _started(recipe: DetectorRecipe, labels: Sequence[str]) -> tuple[FasterRCNN,
         model.backbone.body.load_state_dict({k: v for k, v in state.items() if k[:3] != "fc."})
         architecture = recipe.start
     else:
-        source, about = faster_rcnn.read(faster_rcnn_weights(recipe.start))
-        architecture, last = about["architecture"], source.roi_heads.box_predictor
-        if about.get("labels") != labels:
+        source, config = faster_rcnn.read(faster_rcnn_file(recipe.start))
+        architecture, last = config.architecture, source.roi_heads.box_predictor
+        if config.labels != labels:
             inputs = last.cls_score.in_features
             source.roi_heads.box_predictor = FastRCNNPredictor(inputs, len(labels) + 1)
         model = faster_rcnn.build(architecture, len(labels) + 1, recipe.side)
@@ -173,11 +182,11 @@ def _started(recipe: DetectorRecipe, labels: Sequence[str]) -> tuple[FasterRCNN,
 class _Trainee(nn.Module):
     """The model under random flips and scales."""
 
-    def __init__(self, model: FasterRCNN, about: dict[str, Any], frozen_norms: bool) -> None:
+    def __init__(self, model: FasterRCNN, config: DetectorConfig, frozen_norms: bool) -> None:
         super().__init__()
-        self.model, self.frozen_norms, self.side = model, frozen_norms, about["side"]
+        self.model, self.frozen_norms, self.side = model, frozen_norms, config.side
         faster_rcnn.limit_proposals(model)  # for quick validation between epochs
-        self.classes = {label: number for number, label in enumerate(about["labels"], 1)}
+        self.classes = {label: number for number, label in enumerate(config.labels, 1)}
         # torchvision draws from these while training, and otherwise takes the last.
         model.transform.min_size = tuple(round(self.side * s) for s in (0.72, 0.86, 1))
 
@@ -200,19 +209,19 @@ class _Trainee(nn.Module):
         return torch.stack(list(self.model(images, targets).values())).sum()
 
 
-def _found(detector: FasterRcnn, scenes: Sequence[Scene]) -> Found:
+def _found(detector: FasterRcnn, scenes: Sequence[Scene]) -> PhotoGuesses:
     found = []
     for scene in track(scenes, "Validating", "photos"):
-        image, size, _ = _picture(scene, detector.about["side"])
+        image, size, _ = _picture(scene, detector.config.side)
         found.append((detect(detector, [(image, size)])[0], size))
     return found
 
 
-def _ap(detector: FasterRcnn, scenes: Sequence[Scene], found: Found) -> dict[str, float]:
+def _ap(detector: FasterRcnn, scenes: Sequence[Scene], found: PhotoGuesses) -> dict[str, float]:
     return box_ap(scenes, [guesses(d, detector.labels, size) for d, size in found])
 
 
-def _ranges(detector: FasterRcnn, scenes: Sequence[Scene]) -> dict[str, Any]:
+def _ranges(detector: FasterRcnn, scenes: Sequence[Scene]) -> Ranges:
     parts = {at: detector.model.get_submodule(at) for at in faster_rcnn.HEAVY_PARTS}
     with measuring(parts, lambda _, __, part: isinstance(part, nn.Conv2d | nn.Linear)) as ranges:
         _found(detector, scenes)

@@ -9,18 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.ontology import relation_rules
 from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.tally import say_kinds
 from img2kg.training import baseline, recall, trials
 from img2kg.training.calibration import object_threshold
-from img2kg.training.judgements import Judge, Vocabulary
+from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.metrics import calibration_error, calibration_interval, interval
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Predictor, Trials
-from img2kg.vision.analyser import Analyser
-from img2kg.vision.settings import Settings, plan
+from img2kg.vision.settings import Settings
 
 log = logging.getLogger("img2kg")
 
@@ -52,13 +50,13 @@ def evaluate(
 
     Rows that name no split are all scored. The baseline counts the other rows of the same file.
     """
-    predictor = predictor_for(settings)
-    model, thresholds = predictor.analyser.relations, predictor.analyser.plan.thresholds
+    predictor = ModelPredictor(settings)
+    model, thresholds = predictor.scorer.model, predictor.plan.thresholds
     if unknown := set(only) - set(model.names):
         raise Img2kgError(
             f"the model has no {', '.join(sorted(unknown))}: it has {', '.join(model.names)}"
         )
-    vocabulary = Vocabulary(model.rules, model.about["as_spelled"])
+    predicates = PredicateMap(predictor.scorer.rules, model.config.as_spelled)
     scores: list[Score] = []
     asserted: list[tuple[Trials, Trials]] = []
     for source in sources:
@@ -66,12 +64,14 @@ def evaluate(
         if not scenes:
             log.warning("%s has no `%s` rows, so it is left out", source.path, split)
             continue
-        judge = Judge.of(source, vocabulary, source.scenes("train", "val", "test"), only)
-        unscored = Counter({name: n for name, n in judge.named.items() if name not in model.names})
+        labelling = Labelling.of(source, predicates, source.scenes("train", "val", "test"), only)
+        unscored = Counter(
+            {name: n for name, n in labelling.named.items() if name not in model.names}
+        )
         say_kinds(source.path, unscored, "relations that the model does not know")
         known = [name for name in ("train", "val") if name != split]
         trained_on = (scene for scene in source.scenes(*known) if scene.split)
-        counted = baseline.Frequency(model.names, judge, trained_on)
+        counted = baseline.Frequency(model.names, labelling, trained_on)
         photos = predictor.detect_all([scene for scene in scenes if scene.image])
         both: tuple[Predictor, Predictor] = predictor, counted
         name = source.name
@@ -79,7 +79,7 @@ def evaluate(
         given: list[tuple[Scene, Scene | None]] = [(scene, None) for scene in scenes]
         ours, theirs = (
             recall.ranks(
-                p, judge, track(given + photos, f"Ranking {name}", "rows"), counted.has_seen
+                p, labelling, track(given + photos, f"Ranking {name}", "rows"), counted.has_seen
             )
             for p in both
         )
@@ -87,18 +87,18 @@ def evaluate(
             scores += _recall_scores(name, task, ours[task], theirs[task])
 
         tasks = {}
-        if judge.denies or source.negatives != "none":
+        if labelling.denies or source.negatives != "none":
             tasks[TRUE_BOXES] = [
-                trials.with_true_boxes(p, judge, track(scenes, f"Scoring {name}", "rows"))
+                trials.with_true_boxes(p, labelling, track(scenes, f"Scoring {name}", "rows"))
                 for p in both
             ]
-        if judge.whole:
-            tasks[END_TO_END] = [trials.end_to_end(p, judge, photos) for p in both]
+        if labelling.whole:
+            tasks[END_TO_END] = [trials.end_to_end(p, labelling, photos) for p in both]
         for task, (mine, base) in tasks.items():
             rows = _decided(mine, model.names, thresholds)
             base = _decided(base, model.names, dict.fromkeys(thresholds, baseline.THRESHOLD))
             scores += _fact_scores(name, task, model.names, rows, base)
-            if len(rows) and (task == END_TO_END or not judge.whole):
+            if len(rows) and (task == END_TO_END or not labelling.whole):
                 rows["photo"] += 10**7 * len(asserted)
                 base["photo"] += 10**7 * len(asserted)
                 asserted.append((rows[rows["asserted"]], base[base["asserted"]]))
@@ -117,11 +117,7 @@ def fit_object_threshold(
     split: str = "val",
 ) -> float:
     """A value for `Settings.object_threshold`, from photos in which every object is labelled."""
-    return object_threshold(predictor_for(settings), sources, split)
-
-
-def predictor_for(settings: Settings) -> ModelPredictor:
-    return ModelPredictor(Analyser(plan(settings), relation_rules()))
+    return object_threshold(ModelPredictor(settings), sources, split)
 
 
 def _recall_scores(data: str, task: str, ours: Trials, theirs: Trials) -> Iterator[Score]:

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from img2kg.cache import cache_dir
 from img2kg.files import replacing
-from img2kg.vision.backbones import CONVOLUTIONS, FC, on_first_use, runtime_for
 from img2kg.vision.deictic import describe_pictures
 from img2kg.vision.device import choose_precision
-from img2kg.vision.vgg import roi_pool
+from img2kg.vision.encoders.base import Encoder
+from img2kg.vision.encoders.registry import find_encoder
+from img2kg.vision.runtimes.registry import runtime_for
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -45,33 +46,40 @@ def in_threads(work: Callable[[A], B], items: Iterable[A], workers: int) -> Iter
             yield from pool.map(work, batch)
 
 
-class Features:
-    """VGG16 at the precision that `extract` uses. Call it from `workers` threads at once."""
+def load_encoder(name: str, device: str, exact: bool = False) -> Encoder:
+    """The encoder, at the precision that `extract` uses."""
+    return find_encoder(name).load(runtime_for(device, choose_precision(device, exact)))
 
-    def __init__(self, device: str, exact: bool = False) -> None:
-        precision = choose_precision(device, exact)
-        self._identity = CONVOLUTIONS.identity(precision) + FC.identity(precision)
-        runtime = runtime_for(device, precision)
-        self.workers = runtime.workers
-        self._convolutions = on_first_use(runtime, CONVOLUTIONS)
-        self._describe = on_first_use(runtime, FC)
 
-    def __call__(self, pixels: Tensor, boxes: Tensor) -> Tensor:
-        """FC-7 in fp16, [N, 4096], of uint8 pixels [3, H, W] and boxes [N, 4] in fractions."""
+def region_vectors(encoder: Encoder, pixels: Tensor, boxes: Tensor) -> Tensor:
+    """[N, width] in fp16, of uint8 pixels [3, H, W] and boxes [N, 4] in fractions."""
 
-        def compute() -> Tensor:
-            distinct, rows = boxes.unique(dim=0, return_inverse=True)
-            feature_map = self._convolutions(pixels[None])[0].float()
-            fc7: Tensor = self._describe(roi_pool(feature_map, distinct))
-            return fc7.cpu()[rows].half()
+    def compute() -> Tensor:
+        return encoder.describe(encoder.encode(pixels[None]), boxes)[0].half()
 
-        return cached(compute, "regions", self._identity, pixels, boxes)
+    return cached(compute, "regions", encoder.identity, pixels, boxes)
 
-    def whole(self, pixels: Tensor) -> Tensor:
-        """`describe_pictures` in fp16, for one picture."""
 
-        def compute() -> Tensor:
-            maps = self._convolutions(pixels[None]).float()
-            return describe_pictures(self._describe, maps).half()
+def picture_vector(encoder: Encoder, pixels: Tensor) -> Tensor:
+    """`describe_pictures` in fp16, for one picture."""
 
-        return cached(compute, "whole", self._identity, pixels)
+    def compute() -> Tensor:
+        return describe_pictures(encoder, encoder.encode(pixels[None])).half()
+
+    return cached(compute, "whole", encoder.identity, pixels)
+
+
+class CachedEncoder(Encoder):
+    """Keeps the feature maps on disk, for when each photo is scored in several ways."""
+
+    def __init__(self, encoder: Encoder, device: str) -> None:
+        self._encoder, self._device = encoder, device
+        self.name, self.side = encoder.name, encoder.side
+        self.identity, self.workers = encoder.identity, encoder.workers
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        maps = cached(lambda: self._encoder.encode(pixels).half(), "maps", self.identity, pixels)
+        return maps.to(self._device).float()
+
+    def describe(self, maps: Tensor, boxes: Tensor) -> Tensor:
+        return self._encoder.describe(maps, boxes)

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import ConstantLR, OneCycleLR
 
-from img2kg import __version__
 from img2kg.cache import cache_dir
 from img2kg.files import replacing
 from img2kg.progress import track
+from img2kg.version import __version__
 
 
 class Epoch(NamedTuple):
@@ -36,7 +36,8 @@ class Epoch(NamedTuple):
 class Schedule:
     """AdamW, under a one-cycle learning rate or a `steady` one.
 
-    Parameters whose names begin with `pretrained` learn at a quarter of the rate.
+    Parameters whose names begin with `pretrained` learn at a quarter of the rate. With
+    `may_keep_start`, the model is of use before it trains, and stays so unless an epoch beats it.
     """
 
     epochs: int
@@ -45,10 +46,11 @@ class Schedule:
     decay: float
     steady: bool = False
     pretrained: tuple[str, ...] = ()
+    may_keep_start: bool = False
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     """What the stages of one training share. Checkpoints go to `folder`."""
 
     folder: Path
@@ -72,8 +74,8 @@ class Run:
     ) -> None:
         """Train on batches of the numbers below `count`, and leave the best epoch in `model`.
 
-        The state before training competes as epoch 0. A run that was stopped goes on from its
-        last whole epoch, and ends with the weights of an unbroken one.
+        Of equally good epochs, the later wins. A run that was stopped goes on from its last whole
+        epoch, and ends with the weights of an unbroken one.
         """
         steps = -(-count // schedule.batch)
         by_rate = defaultdict(list)
@@ -115,7 +117,8 @@ class Run:
             model.eval()
             with torch.no_grad():
                 point = Epoch(stage, number, total.item() / steps if number else np.nan, score())
-            if all(point.score > earlier.score for earlier in curve):
+            rivals = curve if schedule.may_keep_start else curve[1:]
+            if all(point.score >= earlier.score for earlier in rivals):
                 best = copy.deepcopy(model.state_dict())
             curve.append(point)
             with replacing(checkpoint) as stream:
@@ -130,7 +133,7 @@ class Run:
 @contextmanager
 def resumable(
     data: Iterable[Path], settings: object, seed: int, device: str, report: Callable[[Epoch], None]
-) -> Iterator[Run]:
+) -> Iterator[TrainingRun]:
     """A run that keeps its checkpoints until the block ends well.
 
     They are found again by the same files, unchanged, and the same settings.
@@ -144,5 +147,5 @@ def resumable(
     folder = cache_dir("training") / hashlib.sha256(identity).hexdigest()[:16]
     with FileLock(folder.with_suffix(".lock")):
         folder.mkdir(exist_ok=True)
-        yield Run(folder, seed, device, report)
+        yield TrainingRun(folder, seed, device, report)
         shutil.rmtree(folder)

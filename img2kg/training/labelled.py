@@ -10,11 +10,12 @@ from PIL import Image
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
-from img2kg.locating import Disk
-from img2kg.scenefile import located_scenes, tidy
+from img2kg.formats.locating import Disk
+from img2kg.formats.scenefile import located_scenes
 from img2kg.tally import say_count
 from img2kg.training.spellings import one_spelling
 from img2kg.training.splits import split_named
+from img2kg.words import tidy
 
 SCENE_FILE = "scenes.jsonl"  # its name in the folder that `synth` writes
 MOST_RELATIONS = 1000
@@ -60,7 +61,8 @@ def respelled(examples: Sequence[Example], known: Iterable[str] = ()) -> list[Ex
 
 def _from_scenes(path: Path) -> Iterator[Example]:
     unusable = 0
-    for number, scene in located_scenes(path):
+    for number, labelled in located_scenes(path):
+        scene = labelled.reviewed()
         if not scene.image or not scene.relations:
             unusable += 1
             continue

@@ -63,9 +63,10 @@ def lowest_threshold(scores: NDArray[Any], true: NDArray[Any], precision: float)
     return 1.0
 
 
-def calibration_error(confidence: ArrayLike, truth: ArrayLike) -> float:
+def calibration_error(confidence: ArrayLike, truth: ArrayLike, bins: int = _BINS) -> float:
     """The mean gap between confidence and accuracy, over bins that hold equally many facts."""
-    return float(abs(_gaps_by_bin(confidence, truth).sum(0)).sum() / max(np.size(truth), 1))
+    gaps = _gaps_by_bin(confidence, truth, bins)
+    return float(abs(gaps.sum(0)).sum() / max(len(gaps), 1))
 
 
 def calibration_interval(
@@ -77,7 +78,7 @@ def calibration_interval(
     percentiles may lie wholly above the figure. But the figure is off by no more than its bins'
     gaps are together, and that distance can be bootstrapped.
     """
-    gaps = _gaps_by_bin(confidence, truth)
+    gaps = _gaps_by_bin(confidence, truth, _BINS)
     measured = gaps.mean(0)
     distances = [abs(gaps[drawn].mean(0) - measured).sum() for drawn in _redrawn(photos)]
     error, radius = calibration_error(confidence, truth), float(np.percentile(distances, 95))
@@ -96,11 +97,11 @@ def interval(
     return float(min(low, figure)), float(max(high, figure))
 
 
-def _gaps_by_bin(confidence: ArrayLike, truth: ArrayLike) -> NDArray[np.float64]:
+def _gaps_by_bin(confidence: ArrayLike, truth: ArrayLike, bins: int) -> NDArray[np.float64]:
     """[facts, bins]: each fact's confidence less its truth, in the column of its bin."""
     gaps = np.asarray(confidence) - np.asarray(truth)
-    table = np.zeros((len(gaps), _BINS))
-    for column, rows in enumerate(np.array_split(np.argsort(confidence, kind="stable"), _BINS)):
+    table = np.zeros((len(gaps), bins))
+    for column, rows in enumerate(np.array_split(np.argsort(confidence, kind="stable"), bins)):
         table[rows, column] = gaps[rows]
     return table
 

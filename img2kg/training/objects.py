@@ -13,16 +13,17 @@ from torch.nn import functional as F
 from img2kg.files import StrPath
 from img2kg.photos.decode import open_photo
 from img2kg.progress import track
-from img2kg.training.features import Features
-from img2kg.training.fitting import Run, Schedule
+from img2kg.training.features import load_encoder, region_vectors
+from img2kg.training.fitting import Schedule, TrainingRun
 from img2kg.training.metrics import lowest_threshold
 from img2kg.training.sources import Source, find_sources
 from img2kg.vision import geometry, modelfile
 from img2kg.vision.classifier import ObjectClassifier
-from img2kg.vision.coco import CLASSES
+from img2kg.vision.configs import ObjectConfig
+from img2kg.vision.detectors.coco import CLASSES
+from img2kg.vision.encoders.base import Encoder
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.settings import OBJECT_CLASSIFIER
-from img2kg.vision.vgg import SIDE
 
 PRECISION = 0.92  # of the labels that are given, on `val`
 _LABELS = list(CLASSES.values())
@@ -30,23 +31,25 @@ _LABELS = list(CLASSES.values())
 
 def train_classifier(sources: Sequence[Source], output: StrPath) -> dict[str, float]:
     """Learn COCO's classes from the `train` rows with a photo, and return the figures on `val`."""
-    vgg = Features("cpu")
-    (fc7, classes), (val_fc7, val_classes) = (_boxes(vgg, sources, s) for s in ("train", "val"))
+    config = ObjectConfig(labels=_LABELS)
+    encoder = load_encoder(config.encoder, "cpu")
+    vectors, classes = _boxes(encoder, sources, "train")
+    val_vectors, val_classes = _boxes(encoder, sources, "val")
     torch.manual_seed(0)
-    model = ObjectClassifier({"labels": _LABELS})
+    model = ObjectClassifier(config)
     with tempfile.TemporaryDirectory() as folder:
-        Run(Path(folder), 0, "cpu", lambda _: None).fit(
+        TrainingRun(Path(folder), 0, "cpu", lambda _: None).fit(
             "objects",
             model,
             Schedule(epochs=12, batch=128, rate=3e-4, decay=3.0),
             len(classes),
-            lambda batch: F.cross_entropy(model(fc7[batch]), classes[batch]),
-            lambda: -F.cross_entropy(model(val_fc7), val_classes).item(),
+            lambda batch: F.cross_entropy(model(vectors[batch]), classes[batch]),
+            lambda: -F.cross_entropy(model(val_vectors), val_classes).item(),
         )
-    chances, guesses = model(val_fc7).detach().softmax(1).max(1)
+    chances, guesses = model(val_vectors).detach().softmax(1).max(1)
     right = (guesses == val_classes).numpy()
-    model.about["threshold"] = threshold = lowest_threshold(chances.numpy(), right, PRECISION)
-    modelfile.save(output, "objects", model.state_dict(), model.about)
+    config.threshold = threshold = lowest_threshold(chances.numpy(), right, PRECISION)
+    modelfile.save(output, model.state_dict(), config)
     return {
         "train boxes": len(classes),
         "val boxes": len(right),
@@ -56,17 +59,17 @@ def train_classifier(sources: Sequence[Source], output: StrPath) -> dict[str, fl
     }
 
 
-def _boxes(vgg: Features, sources: Sequence[Source], split: str) -> tuple[Tensor, Tensor]:
-    """FC-7 and the class of each box that has a COCO label."""
-    fc7, classes = [], []
+def _boxes(encoder: Encoder, sources: Sequence[Source], split: str) -> tuple[Tensor, Tensor]:
+    """The vector and the class of each box that has a COCO label."""
+    vectors, classes = [], []
     scenes = [scene for source in sources for scene in source.scenes(split) if scene.image]
-    for scene in track(scenes, f"VGG16 on {split}", "photos"):
+    for scene in track(scenes, f"Encoding {split}", "photos"):
         known = [n for n, thing in enumerate(scene.objects) if thing.label in _LABELS]
         if scene.image and known:
-            pixels = to_pixels(open_photo(scene.image), (SIDE, SIDE))
-            fc7.append(vgg(pixels, geometry.unit_boxes(scene)[0][known]))
+            pixels = to_pixels(open_photo(scene.image), (encoder.side, encoder.side))
+            vectors.append(region_vectors(encoder, pixels, geometry.unit_boxes(scene)[0][known]))
             classes += [_LABELS.index(scene.objects[n].label) for n in known]
-    return torch.cat(fc7), torch.tensor(classes)
+    return torch.cat(vectors), torch.tensor(classes)
 
 
 if __name__ == "__main__":

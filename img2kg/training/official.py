@@ -4,7 +4,6 @@ import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -12,16 +11,16 @@ import ijson
 import msgspec
 from msgspec import Meta, Struct
 
-from img2kg.cocofile import Row
 from img2kg.errors import Img2kgError
-from img2kg.locating import Disk
-from img2kg.scene import Box, Relation, Scene, SceneObject
-from img2kg.scenefile import Coordinate, FileName, Label, Side, Word, tidy
+from img2kg.formats.cocofile import Row
+from img2kg.formats.locating import Disk
+from img2kg.scene import Box, Coordinate, FileName, Label, Relation, Scene, SceneObject, Side, Word
+from img2kg.words import tidy
 
 VRD, VG = "annotations_train.json", "relationships.json"  # by these we know a folder
 
 T = TypeVar("T")
-Triple = tuple[SceneObject, str, SceneObject]
+LabelledTriple = tuple[SceneObject, str, SceneObject]
 LeaveOut = Callable[[str, object], None]  # is told which relation cannot be read, and why
 _Index = Annotated[int, Meta(ge=0)]
 
@@ -71,7 +70,7 @@ def read_vrd(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
         y1, y2, x1, x2 = entry.bbox
         return _thing(_listed(labels, entry.category, "objects.json"), Box(x1, y1, x2, y2))
 
-    def triple(entry: object) -> Triple:
+    def triple(entry: object) -> LabelledTriple:
         row = msgspec.convert(entry, _VrdRelation, strict=False)
         predicate = _listed(predicates, row.predicate, "predicates.json")
         return thing(row.subject), predicate, thing(row.object)
@@ -84,7 +83,7 @@ def read_vrd(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
             scene = _scene(entries, triple, where, leave_out)
             image = disk.spelling(photos / name) if photos.is_dir() else None
             split = "test" if part == "test" else _split_of(name)
-            yield Row(where, replace(scene, id=name, split=split, image=image))
+            yield Row(where, scene.replace(id=name, split=split, image=image))
 
 
 def read_visual_genome(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
@@ -92,7 +91,7 @@ def read_visual_genome(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
         box = Box(entry.x, entry.y, entry.x + entry.w, entry.y + entry.h)
         return _thing(entry.name or next(iter(entry.names), ""), box)
 
-    def triple(entry: object) -> Triple:
+    def triple(entry: object) -> LabelledTriple:
         row = msgspec.convert(entry, _VgRelation, strict=False)
         return thing(row.subject), row.predicate, thing(row.object)
 
@@ -104,8 +103,8 @@ def read_visual_genome(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
         if not (size := images.get(row.image_id)):
             raise Img2kgError(f"{where}: image_data.json has no such image")
         image = max((place / name for place in photos), key=Path.is_file, default=None)
-        scene = replace(scene, image=image, width=size.width, height=size.height)
-        yield Row(where, replace(scene, id=name, split=_split_of(name)))
+        scene = scene.replace(image=image, width=size.width, height=size.height)
+        yield Row(where, scene.replace(id=name, split=_split_of(name)))
 
 
 def _visual_genome_rows(path: Path) -> Iterator[_VgRow]:
@@ -137,7 +136,10 @@ def _blaming(where: object) -> Iterator[None]:
 
 
 def _scene(
-    entries: Iterable[object], triple: Callable[[object], Triple], where: str, leave_out: LeaveOut
+    entries: Iterable[object],
+    triple: Callable[[object], LabelledTriple],
+    where: str,
+    leave_out: LeaveOut,
 ) -> Scene:
     """Equal objects merge. Repeated triples stay, as the official scores count them."""
     numbers: dict[SceneObject, int] = {}

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from img2kg.training.fitting import Run, Schedule
+from img2kg.training.fitting import Schedule, TrainingRun
 from img2kg.training.metrics import average_precision
-from img2kg.training.pairs import UNKNOWN, Rows, as_pairs, column
+from img2kg.training.pairs import UNKNOWN, PairRows, as_pairs, column
 from img2kg.vision import geometry
-from img2kg.vision.network import WIDTH, PairNetwork, Pairs
+from img2kg.vision.relations.network import WIDTH, PairNetwork, Pairs
 
 Loss = Literal["sigmoid", "margin"]
 JITTER = 0.04  # of a box's side: about what a detector gets wrong
@@ -22,14 +22,14 @@ _MOST_VALIDATED = 200_000
 
 
 class PairStage(nn.Module):
-    """The network, and a last layer for each source that takes up its habits of labelling."""
+    """The network, and a last layer for each source that takes up its source_heads of labelling."""
 
     def __init__(self, network: PairNetwork, text: Tensor, sources: int, relations: int) -> None:
         super().__init__()
         self.network, self.text = network, text
-        self.habits = nn.Parameter(torch.zeros(sources, relations, WIDTH))
+        self.source_heads = nn.Parameter(torch.zeros(sources, relations, WIDTH))
 
-    def forward(self, rows: Rows, mirror: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, rows: PairRows, mirror: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         device = str(self.text.device)
         pairs, text = as_pairs(rows, device), self.text
         if self.training:
@@ -37,22 +37,24 @@ class PairStage(nn.Module):
             text = text[used] + _TEXT_NOISE * torch.randn_like(text[used])
             pairs = _disturbed(pairs._replace(labels=labels), mirror)
         truth, mention, fused = self.network(pairs, text)
-        habits = torch.einsum("pw,srw->psr", fused, self.habits)
-        own = habits[torch.arange(len(rows), device=device), column(rows, "source", device).long()]
+        source_heads = torch.einsum("pw,srw->psr", fused, self.source_heads)
+        own = source_heads[
+            torch.arange(len(rows), device=device), column(rows, "source", device).long()
+        ]
         return truth + own, mention, fused
 
     @torch.no_grad()
-    def adopt(self, authorities: Sequence[int]) -> None:
+    def merge_source_heads(self, references: Sequence[int]) -> None:
         """Make the network score each relation as its given source does."""
-        adopted = self.habits[list(authorities), range(len(authorities))]
+        adopted = self.source_heads[list(references), range(len(references))]
         self.network.scores.weight[: len(adopted)] += adopted
-        self.habits.sub_(adopted)
+        self.source_heads.sub_(adopted)
 
     def fit(
         self,
-        run: Run,
-        train: Rows,
-        val: Rows,
+        run: TrainingRun,
+        train: PairRows,
+        val: PairRows,
         weights: Sequence[float],
         epochs: int,
         loss: Loss,
@@ -99,7 +101,7 @@ def margin_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return 10 * (shortfall * rivals).sum(1).mean(1)
 
 
-def mean_precision(logits: Tensor, rows: Rows) -> float:
+def mean_precision(logits: Tensor, rows: PairRows) -> float:
     """Average precision over each source's known targets, averaged over the sources."""
     scores, truth = logits.cpu().numpy(), rows["truth"]
     cells = [(rows["source"] == s)[:, None] & (truth != UNKNOWN) for s in np.unique(rows["source"])]

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from img2kg.knowledge.ontology import builtin
 from img2kg.scene import Scene
-from img2kg.training.judgements import Judge
+from img2kg.training.labelling import Labelling
 from img2kg.vision import geometry
-from img2kg.vision.coco import CLASSES
-from img2kg.vision.network import Pairs
-from img2kg.vision.text import plain
+from img2kg.vision.detectors.coco import CLASSES
+from img2kg.vision.relations.network import Pairs
+from img2kg.words import plain
 
-Rows = NDArray[Any]
+PairRows = NDArray[Any]
 UNKNOWN = -1
 _SILENT_PAIRS = 6  # drawn from a scene, among pairs that no label speaks of
 _APART_PAIRS = 4  # and among closed pairs with no relation whose boxes don't meet
@@ -49,11 +49,11 @@ class RowMaker:
     def number(self, label: str) -> int:
         return self.labels.setdefault(label, len(self.labels))
 
-    def rows(self, scene: Scene, judge: Judge, source: int) -> Rows:
+    def rows(self, scene: Scene, labelling: Labelling, source: int) -> PairRows:
         """A scene's labelled pairs and hard negatives, and a sample of the others."""
-        known = judge.implied(judge.stated(scene))
+        known = labelling.implied(labelling.stated(scene))
         known = {fact: truth for fact, truth in known.items() if fact[1] in self.columns}
-        closed = judge.closed_pairs(scene)
+        closed = labelling.closed_pairs(scene)
         labelled = {(s, o) for s, _, o in known}
         boxes, aspect = geometry.unit_boxes(scene)
         meet = (geometry.overlap(boxes[:, None], boxes[None]) > 0).all(-1).tolist()
@@ -67,25 +67,25 @@ class RowMaker:
 
         names = [plain(thing.label) for thing in scene.objects]
         self.label_counts.update(names)
-        if not judge.vocabulary.as_spelled and self._renaming.random() < 0.5:
+        if not labelling.predicates.as_spelled and self._renaming.random() < 0.5:
             names = [_detectors_words().get(name, name) for name in names]
         labels = np.array([self.number(name) for name in names])
         rows["aspect"] = aspect
-        rows["objects"] = ends = np.array(chosen)
-        rows["boxes"], rows["labels"], rows["source"] = boxes.numpy()[ends], labels[ends], source
+        rows["objects"] = index = np.array(chosen)
+        rows["boxes"], rows["labels"], rows["source"] = boxes.numpy()[index], labels[index], source
         rivalry = geometry.rivalry(boxes, torch.from_numpy(labels)).numpy()
-        rows["rivalry"] = rivalry[ends[:, 0], ends[:, 1]]
+        rows["rivalry"] = rivalry[index[:, 0], index[:, 1]]
 
-        absent = np.array([0 if name in judge.named else UNKNOWN for name in self.columns])
+        absent = np.array([0 if name in labelling.named else UNKNOWN for name in self.columns])
         # A few statements to be judged say nothing of what people would mention.
-        quiz = judge.denies and judge.negatives == "none" and not judge.vocabulary.open
+        quiz = labelling.denies and labelling.negatives == "none" and not labelling.predicates.open
         rows["mention"] = UNKNOWN if quiz else absent
         rows["truth"] = np.where([[pair in closed] for pair in chosen], absent, UNKNOWN)
         place = {pair: number for number, pair in enumerate(chosen)}
         for (s, relation, o), truth in known.items():
             cell = place[s, o], self.columns[relation]
             rows["truth"][cell] = truth
-            if relation in judge.named and not quiz:
+            if relation in labelling.named and not quiz:
                 rows["mention"][cell] = truth
         return rows
 
@@ -113,10 +113,10 @@ def spill(chunks: Iterator[NDArray[Any]], dtype: np.dtype[Any], path: Path) -> N
     return np.memmap(path, dtype, "r") if path.stat().st_size else np.zeros(0, dtype)
 
 
-def column(rows: Rows, name: str, device: str) -> torch.Tensor:
+def column(rows: PairRows, name: str, device: str) -> torch.Tensor:
     return torch.from_numpy(rows[name].copy()).to(device)
 
 
-def as_pairs(rows: Rows, device: str) -> Pairs:
+def as_pairs(rows: PairRows, device: str) -> Pairs:
     boxes, aspect, labels, rivalry = (column(rows, name, device) for name in Pairs._fields)
     return Pairs(boxes, aspect, labels.long(), rivalry.float())

@@ -11,38 +11,41 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional as F
 
-from img2kg.training.features import Features, in_threads
-from img2kg.training.fitting import Run, Schedule
+from img2kg.training.features import in_threads, region_vectors
+from img2kg.training.fitting import Schedule, TrainingRun
 from img2kg.training.pair_stage import JITTER, PairStage, masked_loss
-from img2kg.training.pairs import UNKNOWN, Rows, column, spill
+from img2kg.training.pairs import UNKNOWN, PairRows, column, spill
 from img2kg.vision import geometry
-from img2kg.vision.network import WIDTH, VisualBranch, standardise
+from img2kg.vision.encoders.base import Encoder
+from img2kg.vision.encoders.registry import find_encoder
+from img2kg.vision.layers import standardise
 from img2kg.vision.pixels import to_pixels
-from img2kg.vision.relations import DEICTIC, RelationModel
-from img2kg.vision.vgg import FC7_WIDTH, SIDE
+from img2kg.vision.relations.config import DEICTIC
+from img2kg.vision.relations.model import RelationModel
+from img2kg.vision.relations.network import WIDTH, VisualBranch
 
 _MOST_VALIDATED = 5000
 _WEIGHTS = [step / 20 for step in range(21)]
 
 
-class Seen(NamedTuple):
-    """Judged pairs with their FC-7 features and the trained pair network's outputs."""
+class PairFeatures(NamedTuple):
+    """Judged pairs with their regions' vectors and the trained pair network's outputs."""
 
-    rows: Rows
+    rows: PairRows
 
     @classmethod
     def of(
         cls,
-        pictured: Iterable[tuple[Image.Image, Rows]],
-        features: Features,
+        pictured: Iterable[tuple[Image.Image, PairRows]],
+        encoder: Encoder,
         stage: PairStage,
         path: Path,
     ) -> Self:
         """Each item is a picture and its rows."""
-        relations = (stage.habits.shape[1],)
+        relations = (stage.source_heads.shape[1],)
         dtype = np.dtype(
             [
-                ("fc7", "f2", (3, FC7_WIDTH)),
+                ("regions", "f2", (3, find_encoder(encoder.name).width)),
                 ("fused", "f2", WIDTH),
                 ("logits", "f4", relations),
                 ("truth", "i1", relations),
@@ -50,25 +53,26 @@ class Seen(NamedTuple):
         )
 
         @torch.no_grad()
-        def chunk_of(item: tuple[Image.Image, Rows]) -> Rows:
+        def chunk_of(item: tuple[Image.Image, PairRows]) -> PairRows:
             image, rows = item
             rows = rows[(rows["truth"] != UNKNOWN).any(1)]
             chunk = np.zeros(len(rows), dtype)
             if len(rows):
-                regions = geometry.regions(column(rows, "boxes", "cpu")).flatten(0, 1)
-                fc7 = features(to_pixels(image, (SIDE, SIDE)), regions)
+                boxes = geometry.regions(column(rows, "boxes", "cpu")).flatten(0, 1)
+                pixels = to_pixels(image, (encoder.side, encoder.side))
+                regions = region_vectors(encoder, pixels, boxes).unflatten(0, (-1, 3))
                 logits, _, fused = stage(rows)
-                chunk["fc7"], chunk["truth"] = fc7.unflatten(0, (-1, 3)).numpy(), rows["truth"]
+                chunk["regions"], chunk["truth"] = regions.numpy(), rows["truth"]
                 chunk["fused"], chunk["logits"] = fused.cpu().numpy(), logits.cpu().numpy()
             return chunk
 
-        return cls(spill(in_threads(chunk_of, pictured, features.workers), dtype, path))
+        return cls(spill(in_threads(chunk_of, pictured, encoder.workers), dtype, path))
 
-    def sample(self) -> Rows:
+    def sample(self) -> PairRows:
         return self.rows[:: 1 + len(self.rows) // _MOST_VALIDATED]
 
 
-def mirrored(image: Image.Image, rows: Rows) -> tuple[Image.Image, Rows]:
+def mirrored(image: Image.Image, rows: PairRows) -> tuple[Image.Image, PairRows]:
     """A second view of a picture: flipped, and with its boxes as loose as a detector's."""
     rows = rows.copy()
     boxes = column(rows, "boxes", "cpu")
@@ -79,54 +83,58 @@ def mirrored(image: Image.Image, rows: Rows) -> tuple[Image.Image, Rows]:
     return ImageOps.mirror(image), rows
 
 
-def fit_visual(run: Run, visual: VisualBranch, train: Seen, val: Seen) -> None:
+def fit_visual(
+    run: TrainingRun, visual: VisualBranch, train: PairFeatures, val: PairFeatures
+) -> None:
     """Learn what pixels add to the pair network's logits. The score is minus the loss on `val`."""
 
-    def loss_of(rows: Rows) -> Tensor:
+    def loss_of(rows: PairRows) -> Tensor:
         truth = column(rows, "truth", run.device)
         return masked_loss(_with_pixels(visual, rows, run.device), truth).mean()
 
     run.fit(
         "pixels",
         visual,
-        Schedule(epochs=5, batch=64, rate=2e-4, decay=1.0),
+        Schedule(epochs=5, batch=64, rate=2e-4, decay=1.0, may_keep_start=True),
         len(train.rows),
         lambda batch: loss_of(train.rows[batch]),
         lambda: -loss_of(val.sample()).item(),
     )
 
 
-def fit_deictic(run: Run, model: RelationModel, train: list[Seen], val: Seen) -> float:
+def fit_deictic(
+    run: TrainingRun, model: RelationModel, train: list[PairFeatures], val: PairFeatures
+) -> float:
     """Train the MLP on the pairs with a deictic label, and return its weight beside geometry."""
     mlp, visual = model.mlp, model.heads[0].visual
     assert mlp is not None and visual is not None
     columns = [model.columns[name] for name in DEICTIC]
     places = [
         (part, row)
-        for part, seen in enumerate(train)
-        for row in np.flatnonzero((seen.rows["truth"][:, columns] == 1).any(1))
+        for part, features in enumerate(train)
+        for row in np.flatnonzero((features.rows["truth"][:, columns] == 1).any(1))
     ]
     judged = val.sample()[(val.sample()["truth"][:, columns] != UNKNOWN).any(1)]
     truth = column(judged, "truth", run.device)[:, columns]
 
     def loss_of(batch: NDArray[np.int64]) -> Tensor:
         rows = np.stack([train[places[at][0]].rows[places[at][1]] for at in batch])
-        fc7 = F.dropout(standardise(column(rows, "fc7", run.device)), 0.8)
+        regions = F.dropout(standardise(column(rows, "regions", run.device)), 0.8)
         true = (column(rows, "truth", run.device)[:, columns] == 1).float()
-        return F.cross_entropy(mlp(fc7.flatten(1)), true / true.sum(1, keepdim=True))
+        return F.cross_entropy(mlp(regions.flatten(1)), true / true.sum(1, keepdim=True))
 
     def score() -> float:
-        votes = model.deictic_votes(column(judged, "fc7", run.device))
+        votes = model.deictic_votes(column(judged, "regions", run.device))
         return votes[truth == 1].mean().item()
 
     run.fit("deictic", mlp, Schedule(8, batch=64, rate=1e-4, decay=10), len(places), loss_of, score)
     with torch.no_grad():
         logits = _with_pixels(visual, judged, run.device)[:, columns]
-        votes = model.deictic_votes(column(judged, "fc7", run.device))
+        votes = model.deictic_votes(column(judged, "regions", run.device))
         votes = votes - votes.mean(1, keepdim=True)
         return min(_WEIGHTS, key=lambda w: masked_loss(logits + w * votes, truth).sum().item())
 
 
-def _with_pixels(visual: VisualBranch, rows: Rows, device: str) -> Tensor:
-    added: Tensor = visual(column(rows, "fc7", device), column(rows, "fused", device).float())
+def _with_pixels(visual: VisualBranch, rows: PairRows, device: str) -> Tensor:
+    added: Tensor = visual(column(rows, "regions", device), column(rows, "fused", device).float())
     return column(rows, "logits", device) + added

@@ -16,12 +16,13 @@ from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.training.sources import find_sources
 from img2kg.vision import geometry
-from img2kg.vision.backbones import CONVOLUTIONS, DETR, FC
+from img2kg.vision.detectors.config import Ranges
+from img2kg.vision.detectors.detr import DETR
+from img2kg.vision.encoders.vgg16 import CONVOLUTIONS, FC, Vgg16Encoder
+from img2kg.vision.modelfile import INT8_RANGES
 from img2kg.vision.pixels import to_pixels
-from img2kg.vision.settings import INT8_RANGES, input_size
-from img2kg.vision.vgg import SIDE, roi_pool
-
-Ranges = dict[str, dict[str, list[float]]]
+from img2kg.vision.runtimes.registry import runtime_for
+from img2kg.vision.sizes import input_size
 
 PHOTOS = 32
 # The modules whose input is quantised. A residual block's serves its shortcut too.
@@ -60,14 +61,16 @@ def measuring(
 
 @torch.no_grad()
 def shipped_ranges(scenes: Sequence[Scene]) -> Ranges:
-    networks = {blueprint.name: blueprint.build() for blueprint in (DETR, CONVOLUTIONS, FC)}
+    networks = {spec.name: spec.build() for spec in (DETR, CONVOLUTIONS, FC)}
+    encoder = Vgg16Encoder(runtime_for("cpu"))
+    encoder.convolutions, encoder.fully_connected = networks["convolutions"], networks["fc"]
     with measuring(networks, lambda name, at, _: re.fullmatch(QUANTISED[name], at)) as ranges:
         for scene in track(scenes, "Measuring", "photos"):
             assert scene.image
             image = open_photo(scene.image)
             networks["detr"](to_pixels(image, input_size(*image.size))[None])
-            maps = networks["convolutions"](to_pixels(image, (SIDE, SIDE))[None])
-            networks["fc"](roi_pool(maps[0], geometry.unit_boxes(scene)[0]))
+            maps = encoder.encode(to_pixels(image, (encoder.side, encoder.side))[None])
+            encoder.describe(maps, geometry.unit_boxes(scene)[0])
     return ranges
 
 

@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from img2kg.scene import Scene
-from img2kg.training.judgements import Judge
+from img2kg.scene import Fact, Scene
+from img2kg.training.labelling import Labelling
 from img2kg.training.metrics import match
 from img2kg.training.trials import Predictor, Trials, triples
-from img2kg.vision.decoding import Fact
 
 CUTS = (50, 100)
 MISSED = 10**6
@@ -24,7 +23,7 @@ RANKED = np.dtype(
 
 def ranks(
     predictor: Predictor,
-    judge: Judge,
+    labelling: Labelling,
     photos: Iterable[tuple[Scene, Scene | None]],
     has_seen: Callable[[str, str, str], bool],
 ) -> dict[str, Trials]:
@@ -34,11 +33,11 @@ def ranks(
     With one, phrase and relationship detection rank all pairs of its objects.
     """
     names = predictor.names
-    named = torch.tensor([name in judge.named for name in names])
-    numbers = {name: number for number, name in enumerate(judge.named)}
+    named = torch.tensor([name in labelling.named for name in names])
+    numbers = {name: number for number, name in enumerate(labelling.named)}
     rows: dict[str, list[tuple[Any, ...]]] = {}
     for photo, (labelled, detected) in enumerate(photos):
-        facts = judge.named_facts(labelled)
+        facts = labelling.named_facts(labelled)
         truths = triples(labelled, facts)
         scene = detected or labelled
         pairs = sorted({(s, o) for s, _, o in facts})

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import torch
@@ -16,27 +16,34 @@ from img2kg.progress import track
 from img2kg.tally import say_count
 from img2kg.training import synth
 from img2kg.training.calibration import calibrate
-from img2kg.training.features import Features
-from img2kg.training.fitting import Epoch, Run, resumable
-from img2kg.training.further import joined, started
-from img2kg.training.judgements import Judge, Vocabulary, authority, learnable
+from img2kg.training.features import load_encoder
+from img2kg.training.finetuning import initialise, merged
+from img2kg.training.fitting import Epoch, TrainingRun, resumable
+from img2kg.training.labelling import Labelling, PredicateMap, learnable, reference_source
 from img2kg.training.pair_stage import Loss, PairStage
-from img2kg.training.pairs import RowMaker, Rows, spill
-from img2kg.training.pixel_stage import Seen, fit_deictic, fit_visual, mirrored
+from img2kg.training.pairs import PairRows, RowMaker, spill
+from img2kg.training.pixel_stage import PairFeatures, fit_deictic, fit_visual, mirrored
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor
-from img2kg.vision.analyser import Analyser
-from img2kg.vision.coco import CLASSES
+from img2kg.vision.detectors.coco import CLASSES
 from img2kg.vision.device import choose_device
-from img2kg.vision.network import BRANCHES, PairNetwork
-from img2kg.vision.relations import DEICTIC, UNNAMED, RelationModel
-from img2kg.vision.settings import Settings, plan
+from img2kg.vision.relations.config import (
+    BRANCHES,
+    DEICTIC,
+    HeadConfig,
+    PairMlpConfig,
+    RelationConfig,
+)
+from img2kg.vision.relations.model import RelationModel
+from img2kg.vision.relations.network import PairNetwork
+from img2kg.vision.relations.scorer import UNNAMED, RelationScorer
+from img2kg.vision.settings import Settings
 from img2kg.vision.text import embed
-from img2kg.vision.vgg import SIDE
 
 log = logging.getLogger("img2kg")
 
 _STORED_LABELS = 1000
+_CALIBRATION_DETECTOR = "detr"  # on every device, so that a recipe gives one model
 _LEAST_PICTURED = 20  # pairs with a photo, in `train` and in `val`, for pixels to be used
 
 
@@ -50,6 +57,7 @@ class RelationsRecipe:
     branches: tuple[str, ...] = BRANCHES
     as_spelled: bool = False
     synthetic: int = 900  # scenes of known depth order for the deictic MLP
+    encoder: str = "vgg16"  # a fine-tuned model keeps its own
 
 
 def train_relations(
@@ -72,35 +80,42 @@ def train_relations(
     """
     check_writable(output)
     device = choose_device(device)
-    base = RelationModel.load(start, relation_rules()) if start else None
-    if base and (recipe.as_spelled or base.about["as_spelled"]):
+    base = RelationScorer.load(start, relation_rules()) if start else None
+    if base and (recipe.as_spelled or base.config.as_spelled):
         raise Img2kgError("a model with predicates as spelled cannot be combined with another")
-    vocabulary = Vocabulary(as_spelled=True) if recipe.as_spelled else Vocabulary(relation_rules())
+    recipe = replace(recipe, encoder=base.config.encoder) if base else recipe
+    predicates = (
+        PredicateMap(as_spelled=True) if recipe.as_spelled else PredicateMap(relation_rules())
+    )
     labelled = []
     for source in sources:
         say_count(source.path, source.splits["test"], "`test` rows, which are left alone")
-        judge = Judge.of(source, vocabulary, source.scenes("train"), val=source.scenes("val"))
-        labelled.append((source, judge))
-    names = learnable(judge for _, judge in labelled)
+        labelling = Labelling.of(
+            source, predicates, source.scenes("train"), val=source.scenes("val")
+        )
+        labelled.append((source, labelling))
+    names = learnable(labelling for _, labelling in labelled)
     if not names:
         paths = ", ".join(str(source.path) for source in sources)
         raise Img2kgError(f"{paths}: no `train` row has a relation to learn")
-    settings = [s.negatives for s in sources], recipe, cutouts, base and base.about
+    settings = [s.negatives for s in sources], recipe, cutouts, base and base.config
     with resumable([s.path for s in sources], settings, recipe.seed, device, report) as run:
         training, draft = _Training(labelled, names, recipe, run), run.folder / "draft.safetensors"
-        model = training.fit(cutouts, base)
-        model.about["training"] = {
+        model = training.fit(cutouts, base.model if base else None)
+        model.config.training = {
             **asdict(recipe),
             "relations": names,
             "sources": {source.name: source.negatives for source in sources},
             "curve": run.curve(),
         }
-        model.save(draft)
-        analyser = Analyser(plan(Settings("detr", draft, device)), relation_rules())
-        calibrate(ModelPredictor(analyser), labelled, training.authorities)
-        model = joined(base, analyser.relations.cpu()) if base else analyser.relations
-        model.save(output)
-    return model.about
+        RelationScorer(model, relation_rules()).save(draft)  # calibrate what users will get
+        predictor = ModelPredictor(
+            Settings(detector=_CALIBRATION_DETECTOR, relations=draft, device=device)
+        )
+        calibrate(predictor, labelled, training.references)
+        result = merged(base, predictor.scorer) if base else predictor.scorer
+        result.save(output)
+    return result.config.as_dict()
 
 
 class _Training:
@@ -108,15 +123,20 @@ class _Training:
 
     def __init__(
         self,
-        labelled: Sequence[tuple[Source, Judge]],
+        labelled: Sequence[tuple[Source, Labelling]],
         names: list[str],
         recipe: RelationsRecipe,
-        run: Run,
+        run: TrainingRun,
     ) -> None:
         self.labelled, self.names, self.recipe, self.run = labelled, names, recipe, run
-        self.judges = [judge for _, judge in labelled]
-        self.authorities = [authority(name, self.judges) for name in names]
-        own = {name for judge in self.judges if judge.vocabulary.open for name in judge.named}
+        self.labellings = [labelling for _, labelling in labelled]
+        self.references = [reference_source(name, self.labellings) for name in names]
+        own = {
+            name
+            for labelling in self.labellings
+            if labelling.predicates.open
+            for name in labelling.named
+        }
         self.assertable = set(names) if recipe.as_spelled else relation_names() | own
         # A user's own predicate may depend on left and right.
         self.mirror = not recipe.as_spelled and own <= relation_names()
@@ -133,24 +153,24 @@ class _Training:
         torch.manual_seed(recipe.seed)
         network = PairNetwork(len(self.names), recipe.branches)
         if base:
-            started(network, self.names, base)
+            initialise(network, self.names, base)
         stage = PairStage(network, text, len(self.labelled), len(self.names)).to(run.device)
         weights = [
-            3.0 if judge.denies else 1.0 if n in self.authorities else 0.5
-            for n, judge in enumerate(self.judges)
+            3.0 if labelling.denies else 1.0 if n in self.references else 0.5
+            for n, labelling in enumerate(self.labellings)
         ]
         stage.fit(run, train, val, weights, recipe.epochs, recipe.loss, self.mirror)
-        stage.adopt(self.authorities)
+        stage.merge_source_heads(self.references)
 
         model = self._model(stage, pixels=False, deictic=False)
         if "pixels" not in recipe.branches:
             return model
-        features = Features(run.device)
-        seen_train, seen_val = (
-            Seen.of(self._pictured(split), features, stage, run.folder / f"{split}.seen")
+        encoder = load_encoder(recipe.encoder, run.device)
+        train_pairs, val_pairs = (
+            PairFeatures.of(self._pictured(split), encoder, stage, run.folder / f"{split}.pairs")
             for split in ("train", "val")
         )
-        pictured = len(seen_train.rows), len(seen_val.rows)
+        pictured = len(train_pairs.rows), len(val_pairs.rows)
         if min(pictured) < _LEAST_PICTURED:
             if any(pictured):
                 log.warning(
@@ -163,34 +183,37 @@ class _Training:
         deictic = set(DEICTIC) <= set(self.names) and not recipe.as_spelled and not base
         if deictic:
             columns = [self.names.index(name) for name in DEICTIC]
-            deictic = (seen_val.rows["truth"][:, columns] == 1).sum() >= _LEAST_PICTURED
+            deictic = (val_pairs.rows["truth"][:, columns] == 1).sum() >= _LEAST_PICTURED
         model = self._model(stage, pixels=True, deictic=deictic)
         assert model.heads[0].visual
-        fit_visual(run, model.heads[0].visual, seen_train, seen_val)
+        fit_visual(run, model.heads[0].visual, train_pairs, val_pairs)
         if deictic:
-            composed = Seen.of(self._synthetic(kit), features, stage, run.folder / "synthetic.seen")
-            weight = fit_deictic(run, model, [seen_train, composed], seen_val)
-            model.about["deictic"] = {"weight": weight}
+            composed = PairFeatures.of(
+                self._synthetic(kit, encoder.side), encoder, stage, run.folder / "synthetic.pairs"
+            )
+            weight = fit_deictic(run, model, [train_pairs, composed], val_pairs)
+            model.config.deictic = PairMlpConfig(weight)
         return model
 
     def _model(self, stage: PairStage, pixels: bool, deictic: bool) -> RelationModel:
         branches = [name for name in self.recipe.branches if pixels or name != "pixels"]
-        about = {
-            "heads": [{"relations": self.names, "branches": branches}],
-            "labels": list(self.kept),
-            "as_spelled": self.recipe.as_spelled,
-            "deictic": {"weight": 0.0} if deictic else None,
-            "thresholds": {name: 0.5 for name in self.names if name in self.assertable},
-        }
+        config = RelationConfig(
+            encoder=self.recipe.encoder,
+            heads=[HeadConfig(list(self.names), branches)],
+            labels=list(self.kept),
+            thresholds={name: 0.5 for name in self.names if name in self.assertable},
+            as_spelled=self.recipe.as_spelled,
+            deictic=PairMlpConfig(weight=0.0) if deictic else None,
+        )
         torch.manual_seed(self.recipe.seed)
-        model = RelationModel(about, relation_rules()).to(self.run.device).eval()
+        model = RelationModel(config).to(self.run.device).eval()
         model.heads[0].pairs, model.text = stage.network, stage.text[list(self.kept.values())]
         return model
 
-    def _rows(self, split: str) -> Rows:
+    def _rows(self, split: str) -> PairRows:
         chunks = (
-            self.maker.rows(scene, judge, number)
-            for number, (source, judge) in enumerate(self.labelled)
+            self.maker.rows(scene, labelling, number)
+            for number, (source, labelling) in enumerate(self.labelled)
             for scene in track(source.scenes(split), f"Reading {source.name} {split}", "rows")
         )
         rows = spill(chunks, self.maker.dtype, self.run.folder / f"{split}.rows")
@@ -199,19 +222,19 @@ class _Training:
             raise Img2kgError(f"{paths}: no row of the `{split}` split has a pair of objects")
         return rows
 
-    def _pictured(self, split: str) -> Iterator[tuple[Image.Image, Rows]]:
-        for number, (source, judge) in enumerate(self.labelled):
-            for scene in track(source.scenes(split), f"VGG16 on {source.name} {split}", "rows"):
+    def _pictured(self, split: str) -> Iterator[tuple[Image.Image, PairRows]]:
+        for number, (source, labelling) in enumerate(self.labelled):
+            for scene in track(source.scenes(split), f"Encoding {source.name} {split}", "rows"):
                 if scene.image:
-                    view = open_photo(scene.image), self.maker.rows(scene, judge, number)
+                    view = open_photo(scene.image), self.maker.rows(scene, labelling, number)
                     yield view
                     if split == "train" and self.mirror:
                         yield mirrored(*view)
 
-    def _synthetic(self, kit: synth.Kit) -> Iterator[tuple[Image.Image, Rows]]:
-        judge = Judge(self.judges[0].vocabulary, "none", {}, denies=False)
-        scenes = synth.synthesize(kit, self.recipe.synthetic, SIDE)
-        for image, scene in track(scenes, "VGG16 on synthetic", "scenes", self.recipe.synthetic):
-            rows = self.maker.rows(scene, judge, 0)
+    def _synthetic(self, kit: synth.Kit, side: int) -> Iterator[tuple[Image.Image, PairRows]]:
+        labelling = Labelling(self.labellings[0].predicates, "none", {}, denies=False)
+        scenes = synth.synthesize(kit, self.recipe.synthetic, side)
+        for image, scene in track(scenes, "Encoding synthetic", "scenes", self.recipe.synthetic):
+            rows = self.maker.rows(scene, labelling, 0)
             rows["labels"] = 0  # the MLP reads no label
             yield image, rows

@@ -4,16 +4,16 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from img2kg.cocofile import Row, read_rows
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.formats.cocofile import Row, read_rows
+from img2kg.formats.scenefile import located_scenes
 from img2kg.scene import Scene
-from img2kg.scenefile import located_scenes
 from img2kg.tally import Tally, say_count
 from img2kg.training.official import VG, VRD, LeaveOut, read_visual_genome, read_vrd
 from img2kg.training.splits import role, split_named
@@ -54,7 +54,7 @@ class Source:
         has_val = "val" in self.splits
         for number, (_, scene) in enumerate(self._rows(lambda *_: None)):
             if role(number, scene.split, has_val) in splits or (held_out and not scene.split):
-                yield replace(scene, image=None) if _lacks_its_photo(scene) else scene
+                yield scene.replace(image=None) if _lacks_its_photo(scene) else scene
 
     @cached_property
     def splits(self) -> Counter[str | None]:
@@ -79,7 +79,9 @@ class Source:
         elif self.path.suffix.lower() == ".json":
             rows = self._coco_rows
         else:
-            rows = (Row(f"{self.path}, line {n}", scene) for n, scene in located_scenes(self.path))
+            rows = (
+                Row(f"{self.path}, line {n}", s.reviewed()) for n, s in located_scenes(self.path)
+            )
         return map(with_split, rows)
 
     @cached_property
@@ -90,7 +92,7 @@ class Source:
 def with_split(row: Row) -> Row:
     """The row, with its split in our spelling. Raises Img2kgError at an unknown one."""
     split = split_named(row.scene.split, row.where)
-    return row if split == row.scene.split else Row(row.where, replace(row.scene, split=split))
+    return row if split == row.scene.split else Row(row.where, row.scene.replace(split=split))
 
 
 def _lacks_its_photo(scene: Scene) -> bool:

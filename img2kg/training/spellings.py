@@ -1,17 +1,18 @@
 """The many ways in which people write one label or one predicate."""
 
 import re
-import tomllib
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from importlib.resources import files
+from itertools import chain
 
-from img2kg.knowledge.ontology import builtin
-from img2kg.knowledge.spelling import spelling_key, words_of
+import pyoxigraph as ox
 
-SECTIONS = ("true", "implied", "false")  # of predicates.toml
+from img2kg.knowledge.ontology import FOLDER, Ontology, builtin
+from img2kg.words import spelling_key, words_of
+
+SECTIONS = ("true", "implied", "false")  # a wording names a relation, implies it, or denies it
 
 _ARTICLES = frozenset(("a", "an", "the"))
 _AUXILIARIES = re.compile(r"\A(?:(?:is|are|was|were|be|being|(?:has |have )?been) )+")
@@ -55,20 +56,18 @@ def _key(predicate: str) -> str:
 
 @cache
 def _relations() -> dict[tuple[str, str], dict[str, None]]:
-    table = tomllib.loads(files(__package__).joinpath("predicates.toml").read_text("utf-8"))
-    spelled = [
-        (section, relation, form)
-        for section in SECTIONS
-        for relation, spellings in table[section].items()
-        for spelling in spellings
-        for form in _inflections(_key(spelling))
-    ]
-    spelled += [("true", relation, relation) for relation in table["true"]]
-    for term in builtin().relations.values():
-        spelled += [("true", term.name, word) for word in (term.name, term.label, *term.synonyms)]
+    additions = ox.parse(path=FOLDER / "datasets.ttl")
+    ontology = Ontology(quad.triple for quad in additions)
     relations: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for section, relation, form in spelled:
-        relations[section, _key(form)][relation] = None
+    for term in ontology.relations.values():
+        wordings = {
+            "true": [term.name, term.label, *term.synonyms, *term.kind_words],
+            "implied": ontology.annotations(term, "kg:impliedBy"),
+            "false": ontology.annotations(term, "kg:deniedBy"),
+        }
+        for section, phrases in wordings.items():
+            for form in chain.from_iterable(_inflections(_key(phrase)) for phrase in phrases):
+                relations[section, form][term.name] = None
     return relations
 
 

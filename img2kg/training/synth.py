@@ -4,7 +4,7 @@ import random
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Self
@@ -14,9 +14,9 @@ from PIL import Image
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.formats.scenefile import write_scenes
 from img2kg.progress import track
 from img2kg.scene import Box, Relation, Scene, SceneObject
-from img2kg.scenefile import write_scenes
 from img2kg.training.cutouts import read_cutouts
 from img2kg.training.labelled import SCENE_FILE
 from img2kg.training.shapes import draw_shapes
@@ -109,7 +109,7 @@ def _saved(drawn: Iterator[tuple[Image.Image, Scene]], folder: Path) -> Iterator
     def save(number: int, image: Image.Image, scene: Scene) -> Scene:
         path = folder / f"{number:06}-{scene.relations[0].predicate}.png"
         image.save(path, compress_level=1)
-        return replace(scene, image=path)
+        return scene.replace(image=path)
 
     folder.mkdir()
     numbered = enumerate(drawn)

@@ -105,7 +105,10 @@ def viewer_app(
         scene = collection().scene(iri)
         shown = scene.above(request.args.get("floor", 0.0, float))
         numbers = [scene.objects.index(thing) for thing in shown.objects]
-        facts = [r._replace(subject=numbers[r[0]], object=numbers[r[2]]) for r in shown.relations]
+        facts = [
+            fact.replace(subject=numbers[fact.subject], object=numbers[fact.object])
+            for fact in shown.relations
+        ]
         ontology = collection().finder.ontology
         return {
             "iri": iri,
@@ -113,11 +116,11 @@ def viewer_app(
             "size": scene.width and scene.height and [scene.width, scene.height],
             "missing": scene.image is None,
             "changed": is_other_content(scene),
-            "objects": [{"number": n, **scene.objects[n]._asdict()} for n in numbers],
+            "objects": [{"number": n, **scene.objects[n].summary()} for n in numbers],
             "facts": [
                 {
                     "number": scene.relations.index(fact),
-                    **fact._asdict(),
+                    **fact.summary(),
                     "predicate": predicate_of(ontology.relations[fact.predicate]),
                 }
                 for fact in facts

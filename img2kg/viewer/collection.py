@@ -17,8 +17,8 @@ from img2kg.knowledge.terms import checked_iri
 from img2kg.photos.decode import decode
 from img2kg.photos.formats import UnreadablePhoto, reading
 from img2kg.pipeline.results import digest
+from img2kg.rules import BY_BOXES
 from img2kg.scene import Extraction, Model, Relation, Scene
-from img2kg.vision.decoding import BY_BOXES
 
 _THUMBNAILS_KEPT = 2000
 
@@ -59,7 +59,9 @@ class Collection:
             "OPTIONAL { ?claim kg:confidence ?score }",
         )
         relations = [
-            Relation(places[text(s)], self._relations[text(p)], places[text(o)], number(score))
+            Relation(
+                places[text(s)], self._relations[text(p)], places[text(o)], score=number(score)
+            )
             for s, p, o, score in claims
             if text(s) in places and text(o) in places and text(p) in self._relations
         ]
@@ -80,7 +82,7 @@ class Collection:
             height=int(number(height) or 0) or None,
             objects=tuple(things[iri] for iri in iris),
             relations=tuple(
-                sorted(relations, key=lambda r: (r.predicate in BY_BOXES, -(r.score or 1), r[:3]))
+                sorted(relations, key=lambda r: (r.predicate in BY_BOXES, -(r.score or 1), r.fact))
             ),
             extraction=self._extraction(text(made)) if made else None,
         )
@@ -109,7 +111,7 @@ class Collection:
         return Extraction(
             text(next(iter(self._values(node, "kg:version")), None)),
             tuple(Model(*model[1:]) for model in models),
-            tuple(sorted((name, value) for name, _, value in settings)),
+            dict(sorted((name, value) for name, _, value in settings)),
         )
 
     def _counts(self, terms: list[Term]) -> list[dict[str, Any]]:

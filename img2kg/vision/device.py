@@ -2,7 +2,11 @@
 
 import ctypes
 import logging
+import math
+import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from img2kg.errors import Img2kgError
 
@@ -37,6 +41,17 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 def choose_precision(device: str, exact: bool) -> str:
     return "fp32" if exact else "int8" if device == "cpu" else "fp16"
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores within this process's affinity mask and its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    for files in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:  # v2, and v1
+        with suppress(OSError, ValueError):  # no quota is "max", or -1
+            quota, period = " ".join((cgroup / name).read_text() for name in files).split()
+            if int(quota) > 0:
+                return min(cores, math.ceil(int(quota) / int(period)))
+    return cores
 
 
 def _has_nvidia_driver() -> bool:

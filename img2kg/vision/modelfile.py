@@ -1,10 +1,12 @@
 """Model files: safetensors that say what they hold. Opening one never runs code from it."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+import msgspec
 from safetensors import SafetensorError, safe_open
 
 from img2kg.errors import Img2kgError
@@ -14,13 +16,33 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 SHIPPED = Path(__file__).parent.parent / "weights"
+INT8_RANGES = SHIPPED / "int8-ranges.json"
 FORMAT = 1
 _LARGE = 1_000_000  # elements
 _SCALE = ":scale"
 
 
-def save(path: StrPath, kind: str, state: Mapping[str, "Tensor"], about: Mapping[str, Any]) -> None:
-    """Write whole or not at all. `about` is any JSON.
+class Config(msgspec.Struct, kw_only=True):
+    """What a model file says of itself. Files last, so a new field needs a default."""
+
+    KIND: ClassVar[str]
+    training: dict[str, Any] = {}
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(self))
+
+
+class EncoderConfig(Config, kw_only=True):
+    """The config of a model that reads an encoder's vectors."""
+
+    encoder: str = "vgg16"  # its name in the registry. The files of 0.1.0 name none
+
+
+C = TypeVar("C", bound=Config)
+
+
+def save(path: StrPath, state: Mapping[str, "Tensor"], config: Config) -> None:
+    """Write whole or not at all.
 
     Matrices are stored in fp16, and large ones in int8 with a scale a row, so measure a model
     after reading it back.
@@ -37,7 +59,7 @@ def save(path: StrPath, kind: str, state: Mapping[str, "Tensor"], about: Mapping
         elif tensor.dim() >= 2:
             tensor = tensor.half()
         stored[name] = tensor
-    header = json.dumps({**about, "format": FORMAT, "kind": kind}, sort_keys=True)
+    header = json.dumps(config.as_dict() | {"format": FORMAT, "kind": config.KIND}, sort_keys=True)
     with replacing(path) as stream:
         stream.write(safetensors.torch.save(stored, {"img2kg": header}))
 
@@ -50,26 +72,34 @@ def is_ours(path: StrPath) -> bool:
         return False
 
 
-def describe(path: StrPath, kind: str) -> dict[str, Any]:
-    """The file's `about`, without importing torch or reading the weights."""
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_config(path: StrPath, config: type[C]) -> C:
+    """The file's config, without importing torch or reading the weights."""
     try:
         with safe_open(path, "numpy") as file:
-            about: dict[str, Any] = json.loads((file.metadata() or {}).get("img2kg", "{}"))
+            header: dict[str, Any] = json.loads((file.metadata() or {}).get("img2kg", "{}"))
     except (SafetensorError, ValueError) as error:
         raise Img2kgError(f"{path} is not a safetensors model file ({error})") from error
-    if about.get("kind") != kind:
-        found = f"a {about['kind']} model" if "kind" in about else "no img2kg model"
-        raise Img2kgError(f"{path} holds {found}, and a {kind} model is needed here")
-    if about["format"] > FORMAT:
+    if header.get("kind") != config.KIND:
+        found = f"a {header['kind']} model" if "kind" in header else "no img2kg model"
+        raise Img2kgError(f"{path} holds {found}, and a {config.KIND} model is needed here")
+    if header["format"] > FORMAT:
         raise Img2kgError(f"{path} was written by a later img2kg: upgrade to read it")
-    return about
+    try:
+        return msgspec.convert(header, config)
+    except msgspec.ValidationError as error:
+        raise Img2kgError(f"{path} is damaged: {error}") from error
 
 
-def load(path: StrPath, kind: str) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
-    """The file's tensors, with matrices back in fp32, and its `about`."""
+def load(path: StrPath, config: type[C]) -> tuple[dict[str, "Tensor"], C]:
+    """The file's tensors, with matrices back in fp32, and its config."""
     import safetensors.torch
 
-    about = describe(path, kind)
+    found = read_config(path, config)
     stored = safetensors.torch.load_file(path)
     state = {
         name: tensor.float() * stored.get(name + _SCALE, 1) if tensor.dim() >= 2 else tensor
@@ -77,7 +107,7 @@ def load(path: StrPath, kind: str) -> tuple[dict[str, "Tensor"], dict[str, Any]]
         if not name.endswith(_SCALE)
     }
     check_finite(path, state)
-    return state, about
+    return state, found
 
 
 def check_finite(path: StrPath, state: Mapping[str, "Tensor"]) -> None:

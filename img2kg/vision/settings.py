@@ -1,26 +1,24 @@
 """What a run will use, settled before any model loads."""
 
-import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from img2kg import __version__
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.scene import Extraction, Model
+from img2kg.version import __version__
 from img2kg.vision import hub, modelfile
+from img2kg.vision.configs import ObjectConfig
+from img2kg.vision.detectors.registry import DetectorSpec, find_detector
 from img2kg.vision.device import choose_device, choose_precision
+from img2kg.vision.encoders.registry import find_encoder
+from img2kg.vision.relations.config import RelationConfig
 
-# The least score at which a detection is an object. DETR's was fitted by `evaluate --calibrate`.
-DETR_THRESHOLD = 0.89
-FASTER_RCNN_THRESHOLD = 0.7
-INT8_RANGES = modelfile.SHIPPED / "int8-ranges.json"
 RELATIONS = modelfile.SHIPPED / "relations.safetensors"
 OBJECT_CLASSIFIER = modelfile.SHIPPED / "objects.safetensors"
 MOST_OBJECTS = 500  # in one photo: every pair of them is scored
 DEICTIC_MODES = ("both", "boxes", "mlp")
-FULL_SIDE = 800  # the shorter side at which the COCO detectors were trained
 
 
 @dataclass(frozen=True)
@@ -40,97 +38,94 @@ class Settings:
 class Plan:
     """Settings with every default filled in, and the weights that they stand for."""
 
-    settings: Settings
-    detector_weights: Path | None  # of a Faster R-CNN
-    relation_weights: Path
+    detector: DetectorSpec | None  # None where the boxes are given
     object_threshold: float
+    relations: Path
     thresholds: Mapping[str, float]  # of the relations that the model may assert
+    deictic: str
+    device: str
     precision: str
     extraction: Extraction  # with every model that a photo may need
 
     @property
     def summary(self) -> str:
-        name = "none (given boxes)" if self.settings.given_boxes else self.extraction.models[0].name
-        return f"Detector: {name} on {self.settings.device} ({self.precision})"
+        name = self.detector.name if self.detector else "none (given boxes)"
+        return f"Detector: {name} on {self.device} ({self.precision})"
 
-    def extraction_with(self, *, classifier: bool, features: bool, text: bool) -> Extraction:
+    def extraction_with(
+        self, *, encoders: Collection[str], classifier: bool, text: bool
+    ) -> Extraction:
         """The extraction of one photo, less the optional models that did not run on it."""
         ran = {
             "object classifier": classifier,
-            "features": features,
             "label vectors": text,
-            "int8 ranges": features or self.settings.detector == "detr",
+            "int8 ranges": bool(encoders or (self.detector and self.detector.has_shipped_ranges)),
         }
-        models = tuple(model for model in self.extraction.models if ran.get(model.role, True))
-        return replace(self.extraction, models=models)
+        encoded = set(map(_encoder_model, encoders))
+        models = tuple(
+            model
+            for model in self.extraction.models
+            if (model in encoded if model.role == "features" else ran.get(model.role, True))
+        )
+        return self.extraction.replace(models=models)
 
 
 def plan(settings: Settings) -> Plan:
     """Check the settings and fill in their defaults. Loads no model."""
-    if settings.deictic not in DEICTIC_MODES:
-        raise Img2kgError(f"deictic is {settings.deictic!r}: choose from {DEICTIC_MODES}")
-    if not 0 <= (settings.object_threshold or 0) <= 1:
-        raise Img2kgError(f"object threshold {settings.object_threshold} is not between 0 and 1")
-    device = choose_device(settings.device)
-    detector = str(settings.detector or ("faster-rcnn" if device == "cuda" else "detr"))
-    if settings.given_boxes and (settings.detector or settings.object_threshold is not None):
-        raise Img2kgError("given boxes replace the detector: leave out its name and its threshold")
-    weights = None if settings.given_boxes or detector == "detr" else faster_rcnn_weights(detector)
     threshold = settings.object_threshold
-    if threshold is None and weights and modelfile.is_ours(weights):
-        threshold = modelfile.describe(weights, "detector")["threshold"]
-    elif threshold is None:
-        threshold = FASTER_RCNN_THRESHOLD if weights else DETR_THRESHOLD
-    relations = Path(settings.relations or RELATIONS)
-    about = modelfile.describe(relations, "relations")
-    if settings.deictic == "mlp" and not about["deictic"]:
-        raise Img2kgError(f"{relations} was trained without a deictic MLP: use --deictic boxes")
+    if not 0 <= (threshold or 0) <= 1:
+        raise Img2kgError(f"object threshold {threshold} is not between 0 and 1")
+    if settings.given_boxes and (settings.detector or threshold is not None):
+        raise Img2kgError("given boxes replace the detector: leave out its name and its threshold")
+    relations, config = relation_model(settings.relations, settings.deictic)
+    device = choose_device(settings.device)
     precision = choose_precision(device, settings.exact)
-    models: tuple[Model, ...] = (
-        Model("object classifier", OBJECT_CLASSIFIER.name, _sha256(OBJECT_CLASSIFIER))
-        if settings.given_boxes
-        else Model(
-            "detector", Path(detector).name, _sha256(weights) if weights else hub.DETR.sha256
-        ),
-        Model("features", hub.VGG16.repository, hub.VGG16.sha256),
-        Model("relations", relations.name, _sha256(relations)),
+    encoders = [config.encoder]
+    if settings.given_boxes:
+        detector, objects = None, {"objects": "given"}
+        first = _file_model("object classifier", OBJECT_CLASSIFIER)
+        encoders.append(modelfile.read_config(OBJECT_CLASSIFIER, ObjectConfig).encoder)
+    else:
+        default = "faster-rcnn" if device == "cuda" else "detr"
+        detector = find_detector(str(settings.detector or default))
+        threshold = detector.threshold if threshold is None else threshold
+        objects = {"object_threshold": str(threshold)}
+        first = Model("detector", detector.name, detector.sha256)
+    models = (
+        first,
+        *map(_encoder_model, dict.fromkeys(encoders)),
+        _file_model("relations", relations),
         Model("label vectors", hub.MINILM.repository, hub.MINILM.sha256),
+        *([_file_model("int8 ranges", modelfile.INT8_RANGES)] if precision == "int8" else []),
     )
-    if precision == "int8":
-        models += (Model("int8 ranges", INT8_RANGES.name, _sha256(INT8_RANGES)),)
-    recorded = {
-        "deictic": settings.deictic,
-        "device": device,
-        **({"objects": "given"} if settings.given_boxes else {"object_threshold": str(threshold)}),
-        "precision": precision,
-    }
+    recorded = {"deictic": settings.deictic, "device": device, **objects, "precision": precision}
     return Plan(
-        replace(settings, detector=None if settings.given_boxes else detector, device=device),
-        weights,
-        relations,
-        threshold,
-        about["thresholds"],
-        precision,
-        Extraction(__version__, models, tuple(recorded.items())),
+        detector=detector,
+        object_threshold=threshold or 0,
+        relations=relations,
+        thresholds=config.thresholds,
+        deictic=settings.deictic,
+        device=device,
+        precision=precision,
+        extraction=Extraction(__version__, models, recorded),
     )
 
 
-def input_size(width: int, height: int, side: int = FULL_SIDE) -> tuple[int, int]:
-    """The size at which a detector reads a photo: `side` on its shorter side, 5/3 of it at most."""
-    scale = min(side / min(width, height), side * 5 // 3 / max(width, height))
-    return max(32, round(width * scale)), max(32, round(height * scale))
+def relation_model(file: StrPath | None, deictic: str) -> tuple[Path, RelationConfig]:
+    """A model that can work in this deictic mode: the file, by default the shipped one."""
+    if deictic not in DEICTIC_MODES:
+        raise Img2kgError(f"deictic is {deictic!r}: choose from {DEICTIC_MODES}")
+    path = Path(file or RELATIONS)
+    config = modelfile.read_config(path, RelationConfig)
+    if deictic == "mlp" and not config.deictic:
+        raise Img2kgError(f"{path} was trained without a deictic MLP: use --deictic boxes")
+    return path, config
 
 
-def faster_rcnn_weights(detector: str) -> Path:
-    if detector in hub.TORCHVISION:
-        return hub.torchvision_file(detector)
-    if not Path(detector).is_file():
-        raise Img2kgError(
-            f"detector {detector!r} is neither a file nor one of detr, {', '.join(hub.TORCHVISION)}"
-        )
-    return Path(detector)
+def _file_model(role: str, path: Path) -> Model:
+    return Model(role, path.name, modelfile.sha256(path))
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _encoder_model(name: str) -> Model:
+    weights = find_encoder(name).weights
+    return Model("features", weights.repository, weights.sha256)

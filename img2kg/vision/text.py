@@ -1,6 +1,5 @@
 """Labels as text embeddings, so that "bike" and "bicycle" share what they learn."""
 
-import re
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -15,11 +14,6 @@ from img2kg.vision.hub import MINILM
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 # Two threads may neither import transformers at once, nor use one tokenizer.
 _one_thread = threading.Lock()
-
-
-def plain(text: str) -> str:
-    """One spelling for "Dining_Table", "dining table" and "diningTable"."""
-    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", text).lower().split())
 
 
 def embed(labels: Sequence[str]) -> Tensor:

@@ -7,7 +7,7 @@ from support import succeeds
 from torch.nn import functional as F
 
 from img2kg.diagnostics.ablation import ablate_features
-from img2kg.vision.deictic import DeicticMlp
+from img2kg.vision.layers import DeicticMlp
 
 
 @pytest.mark.parametrize(("layer", "reader"), [("FC-0", "fc1"), ("FC-1", "out")])

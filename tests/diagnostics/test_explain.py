@@ -5,7 +5,6 @@ import math
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 import torch
@@ -16,18 +15,20 @@ from torch.nn import functional as F
 
 import img2kg
 from img2kg import Box, Relation, Scene, SceneObject
-from img2kg.diagnostics.explaining import occlude_fact, occlude_image
-from img2kg.diagnostics.incremental import IncrementalConvolutions
-from img2kg.diagnostics.occlusion import GREY, Mask
+from img2kg.diagnostics.explaining import occlude_fact
+from img2kg.diagnostics.occlusion import GREY, Mask, occlude
 from img2kg.knowledge.ontology import relation_rules
 from img2kg.photos.decode import open_photo
 from img2kg.scene import Extraction, Model
-from img2kg.vision.deictic import DeicticClassifier
-from img2kg.vision.pixels import normalise, to_pixels
-from img2kg.vision.relations import RelationModel
+from img2kg.vision.deictic import DeicticClassifier, describe_pictures
+from img2kg.vision.encoders.incremental import IncrementalConvolutions
+from img2kg.vision.encoders.vgg16 import Vgg16Encoder
+from img2kg.vision.pixels import to_pixels
+from img2kg.vision.relations.scorer import RelationScorer
+from img2kg.vision.runtimes.registry import runtime_for
 from img2kg.vision.settings import RELATIONS
-from img2kg.vision.vgg import SIDE
 
+VGG = Vgg16Encoder(runtime_for("cpu"))
 COFFEE = PHOTOS / "coffee.jpg"
 SCENE = Scene(
     width=600,
@@ -37,27 +38,41 @@ SCENE = Scene(
 )
 
 
-def captums(score, vgg, side, cells):
+def captums(score, side, cells):
+    """Captum's map for a score of feature maps, which the whole network computes each time."""
     pixels, step = to_pixels(open_photo(COFFEE), (side, side))[None].float(), side // cells
-    occlusion = Occlusion(lambda batch: score(vgg.convolutions(normalise(batch))))
+    occlusion = Occlusion(lambda batch: score(VGG.encode(batch)))
     return occlusion.attribute(pixels, (3, step, step), (3, step, step), GREY)[0, 0, ::step, ::step]
 
 
 def test_the_whole_image_map_equals_captums():
-    classifier = DeicticClassifier.load(device="cpu")
-    expected = captums(
-        lambda maps: F.log_softmax(classifier(maps), 1)[:, 0], classifier.vgg, 224, 4
-    )
-    ours = occlude_image(classifier, open_photo(COFFEE), classifier.relations[0], Mask(56, 56))
+    classifier = DeicticClassifier.load()
+
+    def log_chance(maps):
+        return F.log_softmax(classifier(describe_pictures(VGG, maps)), 1)[:, 0]
+
+    options = {"relation": classifier.relations[0], "mask_size": 56, "device": "cpu"}
+    ours, expected = img2kg.explain_image(COFFEE, **options).heatmap, captums(log_chance, 224, 4)
     assert not ours.flat
     torch.testing.assert_close(torch.tensor(ours.grid).float(), expected, atol=1e-3, rtol=0)
 
 
+def test_any_callable_can_be_occluded():
+    pixels = torch.zeros(3, 8, 8, dtype=torch.uint8)
+    heatmap = occlude(lambda batch: batch[:, 0, 1, 6].float(), pixels, Mask(112, 112))
+    assert heatmap.grid.tolist() == [[0, GREY], [0, 0]]
+
+
 def test_a_facts_map_equals_captums():
-    model = RelationModel.load(RELATIONS, relation_rules())
-    scorer = model.fact_scorer(SCENE, SCENE.relations[0])
-    expected = captums(lambda maps: F.logsigmoid(scorer(maps)), model.vgg, SIDE, 4)
-    ours, _ = occlude_fact(model, open_photo(COFFEE), SCENE, SCENE.relations[0], Mask(56, 56))
+    scorer = RelationScorer.load(RELATIONS, relation_rules())
+    pairs, index = scorer.pairs_of(SCENE), torch.tensor([[0, 1]])
+
+    def log_chance(maps):
+        log_odds = scorer.log_odds(pairs, index, VGG.describe(maps, pairs.regions(index)[0]))
+        return F.logsigmoid(log_odds[:, scorer.model.columns["beside"]])
+
+    expected = captums(log_chance, VGG.side, 4)
+    ours, _ = occlude_fact(scorer, open_photo(COFFEE), SCENE, SCENE.relations[0], Mask(56, 56))
     assert ours.peak > 1e-4
     assert ours.grid[-1, -1] == 0
     torch.testing.assert_close(torch.tensor(ours.grid).float(), expected, atol=1e-5, rtol=0)
@@ -97,9 +112,9 @@ def test_a_fact_that_the_boxes_define_has_a_flat_map():
 
 
 def test_other_weights_than_those_that_made_the_claim_are_refused():
-    made = Extraction("0.1.0", (Model("relations", "mine.safetensors", "0" * 64),), ())
+    made = Extraction("0.1.0", (Model("relations", "mine.safetensors", "0" * 64),), {})
     with pytest.raises(img2kg.Img2kgError, match=r"came from mine\.safetensors"):
-        img2kg.explain_fact(COFFEE, replace(SCENE, extraction=made), SCENE.relations[0])
+        img2kg.explain_fact(COFFEE, SCENE.replace(extraction=made), SCENE.relations[0])
 
 
 def test_an_empty_photo_is_a_normal_result_and_is_never_overwritten(tmp_path):
@@ -110,4 +125,4 @@ def test_an_empty_photo_is_a_normal_result_and_is_never_overwritten(tmp_path):
 
 @pytest.mark.parametrize("image", [COFFEE, None, PHOTOS / "absent.jpg"])
 def test_a_scene_displays_in_a_notebook(image):
-    assert replace(SCENE, image=image)._repr_png_().startswith(b"\x89PNG")
+    assert SCENE.replace(image=image)._repr_png_().startswith(b"\x89PNG")

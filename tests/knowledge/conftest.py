@@ -15,7 +15,8 @@ from knowledge.stores import HEADER, stated
 from support import needs
 
 import img2kg
-from img2kg.knowledge import connection, ontology, shared
+from img2kg.knowledge import ontology
+from img2kg.knowledge.stores import connection, shared
 
 VIRTUOSO_INI = """
 [Database]

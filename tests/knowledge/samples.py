@@ -7,7 +7,7 @@ from img2kg import Box, Relation, Scene, SceneObject
 from img2kg.knowledge.ontology import builtin
 from img2kg.scene import Extraction, Metadata, Model
 
-RUN = Extraction("0.1.0", (Model("detector", "detr", "d" * 64),), (("precision", "fp32"),))
+RUN = Extraction("0.1.0", (Model("detector", "detr", "d" * 64),), {"precision": "fp32"})
 
 WAREHOUSE = """
 @prefix ex:   <https://example.org/warehouse#> .
@@ -25,20 +25,24 @@ ex:lifts rdfs:subPropertyOf rel:holds ; owl:inverseOf ex:liftedBy ; rdfs:range e
 """
 
 
+def relation(subject, predicate, target, score=None):
+    return Relation(subject, predicate, target, score=score)
+
+
 def scene(name, objects="", *relations, **fields):
     """`objects` is "dog:0.9, person", and a relation is (0, "beside", 1, 0.8)."""
     things = []
     for number, item in enumerate(objects.split(", ") if objects else ()):
         label, _, score = item.partition(":")
         box = Box(10 * number, 20, 10 * number + 50.5, 100)
-        things.append(SceneObject(label, box, float(score) if score else None))
+        things.append(SceneObject(label, box, score=float(score) if score else None))
     usual = {"sha256": hashlib.sha256(ascii(name).encode()).hexdigest(), "extraction": RUN}
     return Scene(
         name=name,
         width=640,
         height=480,
         objects=tuple(things),
-        relations=tuple(Relation(*relation) for relation in relations),
+        relations=tuple(relation(*row) for row in relations),
         **usual | fields,
     )
 
@@ -49,7 +53,14 @@ SCENES = [
         "person:0.99, horse:0.98, dog:0.7",
         (0, "rides", 1, 0.91),
         (2, "beside", 1, 0.6),
-        metadata=Metadata("2019-07-01T12:30:00+02:00", "Nikon", "D90", 6, 48.85, -2.35),
+        metadata=Metadata(
+            taken="2019-07-01T12:30:00+02:00",
+            make="Nikon",
+            model="D90",
+            orientation=6,
+            latitude=48.85,
+            longitude=-2.35,
+        ),
     ),
     scene(
         "ranch.jpg",

@@ -75,7 +75,7 @@ def test_photos_in_order(finder, search, names):
 def test_evidence_is_the_best_claim_behind_an_entailed_fact(finder):
     (match,) = finder.find("person near dog")
     assert match.confidence == 0.88
-    assert match.relations == ((1, "beside", 0, 0.88),)
+    assert match.relations == (img2kg.Relation(1, "beside", 0, score=0.88),)
     assert match.objects == SCENES[2].objects[1::-1]
     assert match.evidence == "dog 0.97 beside (0.88) person 0.96"
 

@@ -11,8 +11,8 @@ import img2kg
 from img2kg import Img2kgError
 from img2kg.knowledge.namespaces import OURS, PREFIXES
 from img2kg.knowledge.ontology import builtin
-from img2kg.knowledge.spelling import spelling_key
-from img2kg.vision import coco
+from img2kg.vision.detectors import coco
+from img2kg.words import spelling_key
 
 WORDNET = Path("/usr/share/wordnet/data.noun")
 LIFT = scene("lift.jpg", "Gabelstapler, pallet:0.9, person", (0, "lifts", 1, 0.8), (0, "lifts", 2))

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pyoxigraph as ox
 import pyshacl
@@ -65,8 +63,8 @@ def test_the_shape_of_a_photo():
 
 
 def test_output_meets_the_shapes_and_damage_does_not():
-    bare = Scene(id="7", objects=(SceneObject("dog", Box(-3, 0, 0, 0), 1),))
-    graph = img2kg.to_graph([*SCENES, ODD[3], bare, replace(SCENES[0], name="copy.jpg")])
+    bare = Scene(id="7", objects=(SceneObject("dog", Box(-3, 0, 0, 0), score=1),))
+    graph = img2kg.to_graph([*SCENES, ODD[3], bare, SCENES[0].replace(name="copy.jpg")])
     passed, report = conforms(graph)
     assert passed, report
     cat, horse = (graph.value(None, RDF.type, node(f"obj:{name}")) for name in ("Cat", "Horse"))
@@ -77,11 +75,11 @@ def test_output_meets_the_shapes_and_damage_does_not():
 
 
 def test_copies_are_one_photo_and_rivals_are_refused():
-    graph = img2kg.to_graph([SCENES[0], replace(SCENES[0], name="copy.jpg")])
+    graph = img2kg.to_graph([SCENES[0], SCENES[0].replace(name="copy.jpg")])
     (photo,) = graph.subjects(RDF.type, node("schema:ImageObject"))
     assert set(map(str, graph.objects(photo, node("schema:name")))) == {"ride.jpg", "copy.jpg"}
     with pytest.raises(Img2kgError, match="same photo as an earlier one"):
-        img2kg.to_graph([SCENES[0], replace(SCENES[0], relations=(), extraction=None)])
+        img2kg.to_graph([SCENES[0], SCENES[0].replace(relations=(), extraction=None)])
 
 
 def test_the_weaker_of_two_contradicting_claims_is_left_out(caplog):
@@ -103,7 +101,7 @@ def test_own_labels_are_declared_and_no_label_is_a_plain_object():
 
 
 def test_numpy_numbers_stay_numbers():
-    thing = SceneObject("dog", Box(*np.float32([1, 2, 3.5, 4])), np.float32(0.9))
+    thing = SceneObject("dog", Box(*np.float32([1, 2, 3.5, 4])), score=np.float32(0.9))
     graph = img2kg.to_graph([Scene(name="a", width=np.int64(9), objects=(thing,))])
     assert [float(v.value) for v in graph.objects(None, node("kg:confidence"))] == [0.9]
 

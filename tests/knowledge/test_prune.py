@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -62,7 +61,7 @@ def test_a_tenth_goes_unasked_and_more_does_not(album, written):
 
 
 def test_a_renamed_photo_loses_its_old_name_only_by_pruning(album, written):
-    path, triples = written([replace(one, name=f"2020/{one.name}") for one in ALBUM])
+    path, triples = written([one.replace(name=f"2020/{one.name}") for one in ALBUM])
     done = img2kg.push(path, album, prune=True)
     assert (done.amended, done.pruned, len(done.pruned_names)) == (20, 0, 20)
     assert held(album) == triples
@@ -77,7 +76,17 @@ def test_a_renamed_photo_loses_its_old_name_only_by_pruning(album, written):
 
 @pytest.mark.parametrize(
     ("unread", "spared"),
-    [(["a/00.jpg"], 1), (["a"], 10), (["a/", "b/01.jpg"], 11), (["a/0"], 0), ([""], 20)],
+    [
+        (["a/00.jpg"], 1),
+        (["a"], 10),
+        (["a/", "b/01.jpg"], 11),
+        (["a/0"], 0),
+        ([""], 20),
+        (["photos/a/00.jpg"], 1),
+        (["00.jpg"], 1),
+        (["photos/a"], 10),
+        (["b/00.jpg"], 0),
+    ],
 )
 def test_unread_files_and_folders_are_spared(album, written, caplog, unread, spared):
     path, _ = written(Extracted([scene("new.jpg")], *unread))
@@ -89,7 +98,7 @@ def test_unread_files_and_folders_are_spared(album, written, caplog, unread, spa
 
 
 def test_an_unread_copy_keeps_its_name(store, written):
-    load(store, written(Extracted([ALBUM[0], replace(ALBUM[0], name="copy.jpg")], "old.jpg"))[0])
+    load(store, written(Extracted([ALBUM[0], ALBUM[0].replace(name="copy.jpg")], "old.jpg"))[0])
     graph = img2kg.to_graph(Extracted(ALBUM[:1], "copy.jpg"))
     assert img2kg.push(graph, store, prune=True).unchanged == 1
     assert names(store) == ["a/00.jpg", "copy.jpg"]

@@ -1,7 +1,6 @@
 """Pushes to real stores, read back and compared."""
 
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -17,11 +16,10 @@ from img2kg.scene import Metadata
 
 ODD = scene("旅行/é🙂 \"q'\\\n%20.jpg", "t-shirt:0.123456, 猫", (0, "näher als", 1))
 AGAIN = [
-    replace(
-        one,
+    one.replace(
         objects=one.objects[:2],
         relations=one.relations[:1],
-        extraction=replace(RUN, version="2"),
+        extraction=RUN.replace(version="2"),
     )
     for one in SCENES
 ]
@@ -32,7 +30,7 @@ DOG = f"{RIDE}/dog-20-20-50.5-80"
 
 
 def test_the_store_gets_the_file_and_twice_is_once(store, written):
-    path, triples = written([*SCENES, ODD, random_scene(0, 50, 150), replace(ODD, name="copy")])
+    path, triples = written([*SCENES, ODD, random_scene(0, 50, 150), ODD.replace(name="copy")])
     assert img2kg.push(path, store, dry_run=True).added == 8
     assert not held(store)
     assert img2kg.push(path, store).added == 8
@@ -77,7 +75,8 @@ def test_a_restored_triple_is_reported(store, written):
 
 def test_a_position_and_a_time_are_replaced(store, written):
     def at(*metadata):
-        return written([replace(SCENES[0], metadata=Metadata(*metadata))])
+        fields = dict(zip(Metadata.__struct_fields__, metadata, strict=False))
+        return written([SCENES[0].replace(metadata=Metadata(**fields))])
 
     img2kg.push(at("2019-07-01T12:30:00+00:00", None, None, 1, 36.7201944, -4.4203056)[0], store)
     for path, triples in (at("2019-07-01", None, None, 1, 1.2345678, 100.125), at()):
@@ -151,7 +150,7 @@ def test_an_ontology_stays_while_a_photo_needs_it(store, written, warehouse, tmp
 
 def test_collections_that_share_a_photo_keep_their_names_for_it(store, written):
     first, first_triples = written(SCENES[:2])
-    second, second_triples = written([replace(SCENES[0], name="best/Málaga.jpg"), SCENES[2]])
+    second, second_triples = written([SCENES[0].replace(name="best/Málaga.jpg"), SCENES[2]])
     img2kg.push(first, store)
     done = img2kg.push(second, store)
     assert (done.added, done.amended) == (1, 1)
@@ -176,7 +175,7 @@ def test_no_cut_of_a_file_harms_a_photo(oxigraph, written, caplog):
     with pytest.raises(Img2kgError, match="is the file cut short"):
         img2kg.push(path, store, prune=True, yes=True)
 
-    path, triples = written([SCENES[5], replace(SCENES[3], relations=())], ".nt")
+    path, triples = written([SCENES[5], SCENES[3].replace(relations=())], ".nt")
     lines = path.read_text().splitlines(keepends=True)
     path.write_text("".join(sorted(lines, key=lambda line: ".region" in line)[:-3]))
     img2kg.push(path, store, prune=True)

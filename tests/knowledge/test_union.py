@@ -1,7 +1,6 @@
 """Pushes without --graph, to stores whose default graph is or is not the union of their graphs."""
 
 import re
-from dataclasses import replace
 from urllib.parse import parse_qs
 
 import pyoxigraph as ox
@@ -15,7 +14,7 @@ from img2kg import Img2kgError
 from img2kg.knowledge.terms import DEFAULT_BASE
 
 DOG = f"<{DEFAULT_BASE}photo/{SCENES[0].sha256[:32]}/dog-20-20-50.5-80> a obj:Dog ."
-EMPTIED = [replace(one, objects=(), relations=()) for one in SCENES]
+EMPTIED = [one.replace(objects=(), relations=()) for one in SCENES]
 
 
 @pytest.fixture

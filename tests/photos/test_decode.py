@@ -16,7 +16,7 @@ from PIL import Image, ImageCms
 from img2kg.errors import Img2kgError
 from img2kg.photos.decode import decode, from_image, open_photo, read_header
 from img2kg.photos.formats import MAX_BYTES, UnreadablePhoto, blaming
-from img2kg.vision.settings import input_size
+from img2kg.vision.sizes import input_size
 
 # examples/photos/coffee.jpg at 150x100, stored on its side by pillow-heif, as an iPhone would.
 HEIC = Path(__file__).parent / "data/coffee-sideways.heic"
@@ -229,7 +229,7 @@ def test_pixel_limit_under_a_memory_cap(tmp_path):
         from pathlib import Path
         from img2kg.photos.decode import decode
         from img2kg.photos.formats import UnreadablePhoto, reading
-        from img2kg.vision.settings import input_size
+        from img2kg.vision.sizes import input_size
         used = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
         resource.setrlimit(resource.RLIMIT_AS, (used + 200 * 10**6,) * 2)
         for name in sys.argv[1:]:

@@ -45,3 +45,13 @@ def test_missing_pixels_are_never_made_up(clean, options):
         for ending in b"", b"\xff\x19":
             with pytest.raises(OSError, match=r"truncated|broken"):
                 decode(io.BytesIO(data[:cut] + ending))
+
+
+@pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
+def test_zeros_are_not_taken_for_pixels(clean, options):
+    whole = saved(clean, "JPEG", **options)
+    data, expected = whole.getvalue(), decode(whole).image
+    for padded in data + bytes(5000), data + TRAILER + bytes(5000):
+        assert difference(decode(io.BytesIO(padded)).image, expected) == 0
+    with pytest.raises(OSError, match="only partly copied"):
+        decode(io.BytesIO(data[: len(data) * 3 // 4] + bytes(100_000)))

@@ -8,9 +8,9 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.TiffImagePlugin import IFDRational
 
+from img2kg.formats.scenefile import from_row, to_row
 from img2kg.photos.decode import decode, read_header
 from img2kg.scene import Metadata, Scene
-from img2kg.scenefile import from_row, to_row
 
 quick = settings(max_examples=100, derandomize=True, deadline=None)
 
@@ -48,7 +48,14 @@ FULL = block(
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
 def test_every_field(format):
-    expected = Metadata("2019-07-14T09:05:33+10:00", "Canon", "EOS 5D", 3, -33.86, 151.2)
+    expected = Metadata(
+        taken="2019-07-14T09:05:33+10:00",
+        make="Canon",
+        model="EOS 5D",
+        orientation=3,
+        latitude=-33.86,
+        longitude=151.2,
+    )
     assert read(FULL, format) == expected
 
 

@@ -62,7 +62,7 @@ def test_any_labels_reach_the_graph_from_either_format(
 
 
 def test_a_box_with_no_label_is_classified(models, examples, boxes, monkeypatch):
-    monkeypatch.setitem(models.analyser.classifier.about, "threshold", 0.6)
+    monkeypatch.setattr(models.analyser.classifier.config, "threshold", 0.6)
     objects = [{"box": [0, 64, 331, 509]}, {"box": [257, 143, 326, 193]}]
     rows = boxes({"image": str(examples / "photographer.jpg"), "objects": objects})
     [scene] = extract(boxes=rows, device="cpu")

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from click.testing import CliRunner
+from support import without_privileges
 
 import img2kg
 from img2kg.cache import cache_dir
@@ -143,3 +144,12 @@ def test_indexing_removes_only_our_own_old_indexes(root, monkeypatch):
         assert img2kg.query(graph, f"SELECT * {{ ?s ?p <urn:{number}> }}").rows
     assert all((folder / "work").exists() for folder in mine)
     assert len(list((root / "graphs").iterdir())) == len(mine) + graphindex.INDEXES_KEPT
+
+
+def test_a_large_graph_is_queried_with_a_read_only_cache(root):
+    (graph := root / "large.nt").write_text(
+        f'<urn:a> <urn:b> "{"x" * graphfile.INDEX_FROM_BYTES}" .'
+    )
+    root.chmod(0o555)
+    command = [sys.executable, "-m", "img2kg", "query", graph, "SELECT ?s { ?s <urn:b> [] }"]
+    assert b"urn:a" in subprocess.check_output(without_privileges(command))

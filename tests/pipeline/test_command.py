@@ -20,11 +20,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from img2kg.cli import main
+from img2kg.formats.scenefile import read_scenes
 from img2kg.knowledge.output import write
 from img2kg.pipeline.extractor import Extractor, extract
 from img2kg.pipeline.results import Results, digest
 from img2kg.pipeline.store import Store
-from img2kg.scenefile import read_scenes
 
 SYNTAXES = [".ttl", ".nt", ".nq", ".trig", ".jsonld", ".rdf"]
 NAME = ox.NamedNode("https://schema.org/name")

@@ -93,7 +93,7 @@ def test_min_confidence_filters_and_is_recorded(models, examples):
     floor = max(thing.score for thing in low.objects)
     [high] = extract(examples / "coffee.jpg", min_confidence=floor, **CPU)
     assert 1 <= len(high.objects) < len(low.objects)
-    assert ("min_confidence", str(floor)) in high.extraction.settings
+    assert ("min_confidence", str(floor)) in high.extraction.settings.items()
     assert models.inferences == 1
     with pytest.raises(Img2kgError, match="between 0 and 1"):
         Extractor(min_confidence=float("nan"))

@@ -55,7 +55,9 @@ def test_a_scene_file_is_read(read):
     cat, coffee, copy = read(OLD / "scenes.jsonl")
     assert [cat.name, coffee.name, copy.name] == NAMES
     assert coffee.image.samefile(OLD / "photos/coffee.jpg")
-    assert coffee.objects[0] == img2kg.SceneObject("cup", img2kg.Box(172, 18, 411, 287), 0.999)
-    assert coffee.relations[0] == img2kg.Relation(0, "on", 1, 0.993)
+    assert coffee.objects[0] == img2kg.SceneObject(
+        "cup", img2kg.Box(172, 18, 411, 287), score=0.999
+    )
+    assert coffee.relations[0] == img2kg.Relation(0, "on", 1, score=0.993)
     assert (coffee.metadata.make, coffee.metadata.latitude) == ("Nikon", 36.7201944)
     assert coffee.extraction.version == "0.1.0"

@@ -2,7 +2,6 @@
 
 import ast
 import urllib.request
-from dataclasses import replace
 from urllib.parse import quote
 
 import pyoxigraph as ox
@@ -37,8 +36,8 @@ def later(later_ontology, monkeypatch):
 def again():
     """The photos of graph.ttl, by other settings and with no position."""
     for one in img2kg.read_scenes(OLD / "scenes.jsonl"):
-        made = replace(one.extraction, version="2")
-        yield replace(one, extraction=made, metadata=replace(one.metadata, latitude=None))
+        made = one.extraction.replace(version="2")
+        yield one.replace(extraction=made, metadata=one.metadata.replace(latitude=None))
 
 
 @pytest.mark.parametrize("name", ["graph.ttl", "own.ttl"])
@@ -92,7 +91,7 @@ def test_each_syntax_is_replaced_after_oxigraphs_own_loader(oxigraph, written, s
 
 def test_names_of_0_1_0_are_kept_until_pruned(store, written):
     load(store, OLD / "graph.ttl")
-    path, triples = written([replace(next(again()), name="kitten.jpg")])
+    path, triples = written([next(again()).replace(name="kitten.jpg")])
     img2kg.push(path, store)
     assert names(store) == ["cat.jpg", "coffee.jpg", "copies/Málaga.jpg", "kitten.jpg"]
     assert img2kg.push(path, store, prune=True, yes=True).pruned == 1

@@ -61,7 +61,7 @@ def test_a_table_of_any_relations_trains_the_papers_network(tmp_path):
         (256, 512),
         (3, 256),
     ]
-    curve = classifier.about["training"]["curve"]
+    curve = classifier.config.training["curve"]
     assert curve[-1]["loss"] < curve[0]["loss"]
 
 

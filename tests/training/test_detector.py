@@ -54,7 +54,7 @@ def test_training_goes_on_from_a_detector_with_coco_json(tutorial, tmp_path):
         "annotations": [
             {"image_id": n, "category_id": 7, "bbox": [*box[:2], box.width, box.height]}
             for n, scene in enumerate(scenes)
-            for _, box, _ in scene.objects
+            for box in (thing.box for thing in scene.objects)
         ],
     }
     (data := tmp_path / "labels.json").write_text(json.dumps(coco))
@@ -81,8 +81,8 @@ def test_bad_rows_are_named(tmp_path, image, thing, message):
 
 def test_what_training_leaves_out_is_said(tmp_path, caplog):
     cup, photo = SceneObject("cup", Box(0, 0, 9, 9)), PHOTOS / "coffee.jpg"
-    bad = cup._replace(box=Box(0, 0, 9000, 9)), cup._replace(label="")
-    others = cup._replace(label="Cup"), cup._replace(label="spoon")
+    bad = cup.replace(box=Box(0, 0, 9000, 9)), cup.replace(label="")
+    others = cup.replace(label="Cup"), cup.replace(label="spoon")
     rows = [
         Scene(image=photo, objects=(cup, *bad)),
         Scene(image=photo, objects=others, split="valid"),
@@ -109,7 +109,7 @@ def test_a_model_file_runs_no_code(tmp_path):
 def test_ap_worked_out_on_paper():
     a, b, c = (Box(x, 0, x + 10, 10) for x in (0, 20, 40))
     labelled = Scene(objects=(SceneObject("cup", a), SceneObject("cup", b)))
-    found = [SceneObject("cup", box, score) for box, score in ((a, 0.9), (c, 0.8), (b, 0.7))]
+    found = [SceneObject("cup", box, score=score) for box, score in ((a, 0.9), (c, 0.8), (b, 0.7))]
     expected = (51 * 1 + 50 * 2 / 3) / 101  # precision at COCO's 101 levels of recall
     assert box_ap([labelled], [Scene(objects=tuple(found))])["AP"] == pytest.approx(expected)
     assert box_ap([labelled], [Scene()]) == {"AP": 0, "AP50": 0}

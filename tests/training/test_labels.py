@@ -5,11 +5,10 @@ import json
 import pytest
 
 from img2kg.errors import Img2kgError
+from img2kg.formats.scenefile import write_scenes
 from img2kg.knowledge.ontology import relation_names, relation_rules
 from img2kg.scene import Box, Relation, Scene, SceneObject
-from img2kg.scenefile import write_scenes
-from img2kg.training import judgements
-from img2kg.training.judgements import Judge, Vocabulary, authority, learnable
+from img2kg.training.labelling import Labelling, PredicateMap, learnable, reference_source
 from img2kg.training.pairs import UNKNOWN, RowMaker
 from img2kg.training.sources import find_sources
 
@@ -20,11 +19,11 @@ THINGS = tuple(
 )
 
 
-def judge(negatives, *named, denies=False):
-    return Judge(Vocabulary(relation_rules()), negatives, dict.fromkeys(named, 10), denies)
+def labelling(negatives, *named, denies=False):
+    return Labelling(PredicateMap(relation_rules()), negatives, dict.fromkeys(named, 10), denies)
 
 
-def targets(judge, relations, false=()):
+def targets(labelling, relations, false=()):
     scene = Scene(
         objects=THINGS,
         relations=tuple(Relation(*r) for r in relations),
@@ -32,7 +31,7 @@ def targets(judge, relations, false=()):
     )
     return {
         (s, name, o): bool(value)
-        for row in RowMaker(RELATIONS, 0).rows(scene, judge, 0)
+        for row in RowMaker(RELATIONS, 0).rows(scene, labelling, 0)
         for s, o in [row["objects"].tolist()]
         for name, value in zip(RELATIONS, row["truth"], strict=True)
         if value != UNKNOWN
@@ -40,7 +39,7 @@ def targets(judge, relations, false=()):
 
 
 def test_a_vcoco_negative_says_nothing_about_beside_or_about_unlabelled_people():
-    assert targets(judge("subjects", "holds", "rides"), [(0, "ride instr", 1)]) == {
+    assert targets(labelling("subjects", "holds", "rides"), [(0, "ride instr", 1)]) == {
         (0, "rides", 1): True,
         (0, "near", 1): True,
         (1, "near", 0): True,
@@ -50,7 +49,7 @@ def test_a_vcoco_negative_says_nothing_about_beside_or_about_unlabelled_people()
 
 
 def test_in_a_partial_source_only_the_axioms_make_a_relation_false():
-    assert targets(judge("none", "below", "holds"), [(0, "under", 1)]) == {
+    assert targets(labelling("none", "below", "holds"), [(0, "under", 1)]) == {
         (0, "below", 1): True,
         (1, "above", 0): True,
         (0, "above", 1): False,
@@ -59,13 +58,13 @@ def test_in_a_partial_source_only_the_axioms_make_a_relation_false():
 
 
 def test_a_false_statement_denies_only_itself():
-    known = targets(judge("none", "beside"), [], [(0, "Next to", 1)])
+    known = targets(labelling("none", "beside"), [], [(0, "Next to", 1)])
     assert known == {(0, "beside", 1): False, (1, "beside", 0): False}
 
 
 def test_every_learned_relation_of_the_ontology_is_known_by_its_name():
     for name in relation_names():
-        assert Vocabulary().meanings(name) == (name,)
+        assert PredicateMap().meanings(name) == (name,)
 
 
 @pytest.mark.parametrize("own", [False, True])
@@ -85,15 +84,15 @@ def test_every_learned_relation_of_the_ontology_is_known_by_its_name():
     ],
 )
 def test_a_predicate_is_known_in_any_of_its_forms(own, relation, predicates):
-    assert {Vocabulary(open=own).meanings(p) for p in predicates} == {(relation,)}
+    assert {PredicateMap(open=own).meanings(p) for p in predicates} == {(relation,)}
 
 
 def test_words_that_only_look_alike_mean_nothing():
-    assert not any(map(Vocabulary().meanings, ["cute", "one", "the", "watched by", "on side of"]))
+    assert not any(map(PredicateMap().meanings, ["cute", "one", "the", "watched by", "on side of"]))
 
 
 def test_a_passive_predicate_swaps_its_ends():
-    pairs = judge("pairs", "holds", "rides")
+    pairs = labelling("pairs", "holds", "rides")
     assert targets(pairs, [(2, "is held by", 0)]) == targets(pairs, [(0, "holds", 2)])
 
 
@@ -101,8 +100,10 @@ def test_relations_of_no_use_are_counted(tmp_path, caplog, monkeypatch):
     rows = [(0, "has", 1), (0, "has", 2), (0, "left of", 1), (0, "holding", 0), (0, "riding", 1)]
     scene = Scene(objects=THINGS, relations=tuple(Relation(*row) for row in [*rows, rows[-1]]))
     val = Scene(objects=THINGS, relations=(Relation(0, "wearing", 2),))
-    made = Judge.of(find_sources([tmp_path / "vg.jsonl"])[0], Vocabulary(), [scene], val=[val])
-    monkeypatch.setattr(judgements, "MOST_RELATIONS", 1)
+    made = Labelling.of(
+        find_sources([tmp_path / "vg.jsonl"])[0], PredicateMap(), [scene], val=[val]
+    )
+    monkeypatch.setattr("img2kg.training.labelling.MOST_RELATIONS", 1)
     assert learnable([made]) == ["rides"]
     counts = [message.rpartition(": ")[2] for message in caplog.messages]
     assert counts == ["2 ('has' 2)", "1 ('wearing' 1)", "1", "1", "1 ('holds' 1)"]
@@ -134,23 +135,23 @@ def test_missing_photos_are_said_once_and_their_rows_are_kept(tmp_path, caplog):
 
 def test_one_way_of_being_on_something_does_not_judge_the_others(tmp_path):
     scene = Scene(objects=THINGS, relations=(Relation(0, "stand on", 1), Relation(0, "hold", 2)))
-    made = Judge.of(find_sources([tmp_path / "hico.jsonl"])[0], Vocabulary(), [scene])
+    made = Labelling.of(find_sources([tmp_path / "hico.jsonl"])[0], PredicateMap(), [scene])
     assert made.named == {"holds": 1}
     assert made.stated(scene) == {(0, "on", 1): True, (0, "holds", 2): True}
 
 
 def test_a_relation_of_an_object_to_itself_is_ignored():
-    assert targets(judge("pairs", "holds"), [(0, "hold", 0)]) == {}
+    assert targets(labelling("pairs", "holds"), [(0, "hold", 0)]) == {}
 
 
 def test_the_source_with_real_negatives_calibrates_a_relation():
-    judges = [
-        judge("none", "above", "holds", "wears"),
-        judge("none", "below", denies=True),
-        judge("subjects", "holds"),
-        judge("pairs", "holds", "wears"),
+    labellings = [
+        labelling("none", "above", "holds", "wears"),
+        labelling("none", "below", denies=True),
+        labelling("subjects", "holds"),
+        labelling("pairs", "holds", "wears"),
     ]
-    assert [authority(name, judges) for name in ("above", "holds", "wears")] == [1, 2, 3]
+    assert [reference_source(name, labellings) for name in ("above", "holds", "wears")] == [1, 2, 3]
 
 
 def write(folder, **files):
@@ -169,8 +170,11 @@ def test_vrds_official_files(tmp_path, caplog):
     write(tmp_path, annotations_train={"a.jpg": []}, annotations_test={"b.jpg": [row, row, bad]})
     (source,) = find_sources([tmp_path])
     (scene,) = source.scenes("test")
-    assert scene.objects == (("person", (3, 1, 4, 2), None), ("horse", (7, 5, 8, 6), None))
-    assert scene.relations == ((0, "ride", 1, None),) * 2
+    assert scene.objects == (
+        SceneObject("person", Box(3, 1, 4, 2)),
+        SceneObject("horse", Box(7, 5, 8, 6)),
+    )
+    assert scene.relations == (Relation(0, "ride", 1),) * 2
     assert (source.negatives, len(list(source.scenes("train", "val")))) == ("none", 1)
     assert caplog.text.count("b.jpg, relation 2: predicates.json has no entry 1") == 1
 
@@ -189,7 +193,10 @@ def test_visual_genomes_official_files(tmp_path):
     (tmp_path / "VG_100K_2/0.jpg").touch()
     (source,) = find_sources([tmp_path])
     first, *others = source.scenes("train", "val")
-    assert first.objects == (("cup", (1, 2, 4, 6), None), ("table", (0, 5, 9, 9), None))
+    assert first.objects == (
+        SceneObject("cup", Box(1, 2, 4, 6)),
+        SceneObject("table", Box(0, 5, 9, 9)),
+    )
     assert (first.image.name, first.height, others[0].image) == ("0.jpg", 12, None)
     assert 3 < len(list(source.scenes("val"))) < 20
 

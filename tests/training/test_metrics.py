@@ -8,7 +8,7 @@ from img2kg.scene import Box, Relation, Scene, SceneObject
 from img2kg.training import recall, trials
 from img2kg.training.baseline import Frequency
 from img2kg.training.calibration import lowest_threshold, platt
-from img2kg.training.judgements import Judge, Vocabulary
+from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.metrics import (
     Triple,
     average_precision,
@@ -27,8 +27,10 @@ def scene(relations, boxes=(A, B), labels=("person", "horse")):
     return Scene(objects=objects, relations=tuple(Relation(*r) for r in relations))
 
 
-def judge(negatives="pairs"):
-    return Judge(Vocabulary(as_spelled=True), negatives, {"feeds": 1, "rides": 1}, denies=False)
+def labelling(negatives="pairs"):
+    return Labelling(
+        PredicateMap(as_spelled=True), negatives, {"feeds": 1, "rides": 1}, denies=False
+    )
 
 
 def test_each_truth_is_matched_once():
@@ -60,13 +62,13 @@ def test_k_limits_the_relations_of_a_pair():
 def test_recall_of_the_frequency_baseline():
     # Training makes "rides" the first guess for a person and a horse, and "feeds" the second.
     train = [scene([(0, "rides", 1)])] * 2 + [scene([(0, "feeds", 1)])]
-    baseline = Frequency(["feeds", "rides"], judge(), train)
+    baseline = Frequency(["feeds", "rides"], labelling(), train)
     test = [
         scene([(0, "rides", 1)]),
         scene([(0, "rides", 1), (0, "feeds", 1)]),
         scene([(0, "rides", 1)], labels=("person", "camel")),
     ]
-    rows = recall.ranks(baseline, judge(), [(s, None) for s in test], baseline.has_seen)[
+    rows = recall.ranks(baseline, labelling(), [(s, None) for s in test], baseline.has_seen)[
         "predicate"
     ]
     assert recall.recall(rows, 50, "k=1") == 3 / 4
@@ -77,12 +79,12 @@ def test_recall_of_the_frequency_baseline():
 
 
 def test_end_to_end_counts_only_people_who_have_labels():
-    baseline = Frequency(["feeds", "rides"], judge(), [scene([(0, "rides", 1)])])
+    baseline = Frequency(["feeds", "rides"], labelling(), [scene([(0, "rides", 1)])])
     labelled = scene([(0, "rides", 1), (0, "feeds", 1)])
     bystander = scene([], (A, B, FAR), ("person", "horse", "person"))
     wrong_horse = scene([], (A, FAR))
     rows = trials.end_to_end(
-        baseline, judge("subjects"), [(labelled, bystander), (labelled, wrong_horse)]
+        baseline, labelling("subjects"), [(labelled, bystander), (labelled, wrong_horse)]
     )
     offered = rows[rows["confidence"] > 0.6]
     assert offered[["photo", "true"]].tolist() == [(0, True), (1, False)]

@@ -10,7 +10,7 @@ from support import PHOTOS, run, succeeds
 import img2kg
 from img2kg import Box, Relation, RelationsRecipe, Scene, SceneObject
 from img2kg.knowledge.ontology import relation_rules
-from img2kg.vision.relations import RelationModel
+from img2kg.vision.relations.scorer import RelationScorer
 from img2kg.vision.settings import RELATIONS
 
 
@@ -62,11 +62,11 @@ def test_a_new_predicate_is_learned_from_a_few_hundred_examples(further, tmp_pat
 
 
 def test_training_further_forgets_nothing(further):
-    old, new = (RelationModel.load(path, relation_rules()) for path in (RELATIONS, further))
-    (scene,), ends, fc7 = stacks(1, 0), torch.tensor([[0, 1]]), torch.rand(1, 3, 4096)
-    before, after = (model.log_odds(model.score_boxes(scene), ends, fc7) for model in (old, new))
+    old, new = (RelationScorer.load(path, relation_rules()) for path in (RELATIONS, further))
+    (scene,), index, fc7 = stacks(1, 0), torch.tensor([[0, 1]]), torch.rand(1, 3, 4096)
+    before, after = (model.log_odds(model.pairs_of(scene), index, fc7) for model in (old, new))
     torch.testing.assert_close(after[:, :-1], before, atol=1e-3, rtol=0)
-    assert new.about["thresholds"].items() > old.about["thresholds"].items()
+    assert new.config.thresholds.items() > old.config.thresholds.items()
 
 
 def test_the_new_predicate_reaches_the_graph(further, tmp_path):

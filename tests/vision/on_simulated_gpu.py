@@ -22,7 +22,7 @@ img2kg.train_relations(img2kg.find_sources(["boxes.jsonl"]), "relations.safetens
 assert img2kg.evaluate(img2kg.find_sources(["boxes.jsonl"]))
 
 (scene,) = img2kg.extract(PHOTOS / "coffee.jpg", cache=False)
-assert (0, "on", 1) in [fact[:3] for fact in scene.relations]
+assert (0, "on", 1) in [fact.fact for fact in scene.relations]
 
 layer = torch.nn.Linear(2, 2).to(simulated_gpu.DEVICE)
 with measuring({"layer": layer}, lambda *_: True) as ranges:

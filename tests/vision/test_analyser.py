@@ -13,10 +13,12 @@ from support import PHOTOS, ROOT
 import img2kg
 from img2kg import Box, Scene, SceneObject
 from img2kg.photos.decode import open_photo
+from img2kg.pipeline.decoding import Decoder
 from img2kg.pipeline.engine import load_models
-from img2kg.vision import geometry, relations
-from img2kg.vision.decoding import select
-from img2kg.vision.detection import Detections, distinct
+from img2kg.vision import geometry
+from img2kg.vision.detectors.base import Detections, distinct
+from img2kg.vision.encoders.base import PhotoRegions
+from img2kg.vision.relations import scorer, shortlist
 from img2kg.vision.settings import Settings, plan
 
 RIDING = (
@@ -37,17 +39,18 @@ def coffee():
 
 
 def facts(analyser, objects, image=None, min_confidence=None):
-    (scene,) = analyser.relate([Scene(width=600, height=400, objects=objects)], [image])
-    scene = select(scene, analyser.rules, analyser.plan.thresholds, min_confidence)
-    return {fact[:3]: fact.score for fact in scene.relations}
+    photo = PhotoRegions.of([image])[0] if image else None
+    scene = analyser.relate(Scene(width=600, height=400, objects=objects), photo)
+    scene = Decoder(analyser.plan.thresholds, min_confidence)(scene)
+    return {fact.fact: fact.score for fact in scene.relations}
 
 
 def assert_alike(ours, theirs):
     sure = [thing for thing in theirs if thing.score > 0.97]
     assert sure
-    for label, box, _ in sure:
-        rivals = torch.tensor([thing.box for thing in ours if thing.label == label])
-        assert geometry.iou(torch.tensor(box), rivals).max() > 0.85
+    for one in sure:
+        rivals = torch.tensor([thing.box for thing in ours if thing.label == one.label])
+        assert geometry.iou(torch.tensor(one.box), rivals).max() > 0.85
 
 
 def test_int8_finds_what_fp32_does(analyser, coffee):
@@ -74,13 +77,13 @@ def test_geometry_decides_between_riding_and_standing_by(analyser):
 
 
 def test_an_unseen_label_borrows_from_its_meaning(analyser):
-    assert "stallion" not in analyser.relations.about["labels"]
-    assert (0, "rides", 1) in facts(analyser, (RIDING[0], RIDING[1]._replace(label="stallion")))
+    assert "stallion" not in analyser.scorer.config.labels
+    assert (0, "rides", 1) in facts(analyser, (RIDING[0], RIDING[1].replace(label="stallion")))
 
 
 def test_a_synonym_has_the_relations_of_its_class(analyser):
     def labelled(*labels):
-        return tuple(o._replace(label=label) for o, label in zip(RIDING, labels, strict=True))
+        return tuple(o.replace(label=label) for o, label in zip(RIDING, labels, strict=True))
 
     assert facts(analyser, labelled("Man", "pony")) == facts(analyser, RIDING)
     assert facts(analyser, labelled("girl", "bike")) == facts(
@@ -89,11 +92,13 @@ def test_a_synonym_has_the_relations_of_its_class(analyser):
 
 
 def test_confidence_ignores_the_detectors_scores(analyser):
-    assert facts(analyser, tuple(o._replace(score=0.3) for o in RIDING)) == facts(analyser, RIDING)
+    assert facts(analyser, tuple(o.replace(score=0.3, author="model") for o in RIDING)) == facts(
+        analyser, RIDING
+    )
 
 
 def test_vgg16_is_skipped_where_there_is_no_pair(analyser, coffee, monkeypatch):
-    monkeypatch.setattr(analyser, "convolutions", lambda _: pytest.fail("VGG16 ran"))
+    monkeypatch.setattr(analyser.encoder, "convolutions", lambda _: pytest.fail("VGG16 ran"))
     assert analyser.analyse([coffee] * 2, [(), RIDING[:1]])[1].objects == RIDING[:1]
 
 
@@ -106,7 +111,7 @@ def test_a_crowd_has_a_few_facts_each(analyser):
 def test_pairs_score_alike_in_parts_and_at_once(analyser, coffee, monkeypatch):
     things = tuple(SceneObject("cup", Box(40 * n, 9 * n, 40 * n + 50, 200)) for n in range(9))
     at_once = facts(analyser, things, coffee[0], min_confidence=0)
-    monkeypatch.setattr(relations, "_PAIRS_AT_ONCE", 7)
+    monkeypatch.setattr(scorer, "_PAIRS_AT_ONCE", 7)
     monkeypatch.setattr("img2kg.vision.analyser._PAIRS_AT_ONCE", 3)
     assert len(at_once) > 8
     assert facts(analyser, things, coffee[0], min_confidence=0) == pytest.approx(at_once, abs=0.002)
@@ -125,7 +130,7 @@ def test_hundreds_of_boxes_take_little_memory():
 
         analyser, before = load_models(plan(Settings(device="cpu"))), peak_kb()
         boxes = (Box(n, n % 37, n + 20, n % 37 + 40) for n in range(300))
-        analyser.relate([Scene(objects=tuple(SceneObject("bottle", b) for b in boxes))], [None])
+        analyser.relate(Scene(objects=tuple(SceneObject("bottle", b) for b in boxes)))
         print(peak_kb() - before)
     """
     assert int(subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)])) < 400_000
@@ -155,11 +160,13 @@ def test_the_shortlist_has_every_pair_that_a_floor_would_take(analyser, floor, m
     chance, labels = random.Random(1), ["person", "chair", "cup", "dining table", "bottle"]
     corners = [(chance.randrange(450), chance.randrange(250)) for _ in range(30)]
     things = tuple(
-        SceneObject(chance.choice(labels), Box(x, y, x + 150, y + 150), chance.uniform(0.7, 1))
+        SceneObject(
+            chance.choice(labels), Box(x, y, x + 150, y + 150), score=chance.uniform(0.7, 1)
+        )
         for x, y in corners
     )
     shortlisted = facts(analyser, things, min_confidence=floor)
-    monkeypatch.setattr(relations, "leading_pairs", lambda offers: {o[:2] for o in offers})
+    monkeypatch.setattr(shortlist, "leading_pairs", lambda offers: {o[:2] for o in offers})
     assert shortlisted == facts(analyser, things, min_confidence=floor)
 
 
@@ -172,10 +179,8 @@ def test_provenance_lists_the_models_that_ran(analyser, coffee):
     vgg = {"features", "int8 ranges"}
     assert roles(given, RIDING[:1]) == set()
     assert roles(given, RIDING) == vgg
-    assert roles(given, (RIDING[0]._replace(label=""),)) == vgg | {"object classifier"}
-    assert roles(given, (RIDING[0], RIDING[1]._replace(label="stallion"))) == vgg | {
-        "label vectors"
-    }
+    assert roles(given, (RIDING[0].replace(label=""),)) == vgg | {"object classifier"}
+    assert roles(given, (RIDING[0], RIDING[1].replace(label="stallion"))) == vgg | {"label vectors"}
     assert roles(analyser, RIDING[:1]) == {"detector", "int8 ranges"}
 
 
@@ -183,7 +188,7 @@ def test_provenance_lists_the_models_that_ran(analyser, coffee):
     "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated:")]
 )
 def test_running_out_of_memory_halves_the_batch(analyser, coffee, error, monkeypatch):
-    (alone,), convolutions = analyser.analyse([coffee], [RIDING]), analyser.convolutions
+    (alone,), convolutions = analyser.analyse([coffee], [RIDING]), analyser.encoder.convolutions
     room = 2
 
     def tight(pixels):
@@ -191,7 +196,7 @@ def test_running_out_of_memory_halves_the_batch(analyser, coffee, error, monkeyp
             raise error
         return torch.cat([convolutions(one[None]) for one in pixels])
 
-    monkeypatch.setattr(analyser, "convolutions", tight)
+    monkeypatch.setattr(analyser.encoder, "convolutions", tight)
     monkeypatch.setattr(analyser, "batch_size", 8)
     assert analyser.analyse([coffee] * 5, [RIDING] * 5) == [alone] * 5
     assert analyser.batch_size == 2
@@ -209,20 +214,17 @@ def test_guesses_at_one_object_become_one_box():
     ]
     found = Detections(*map(torch.tensor, (boxes, [0.95, 0.95, 0.97, 0.92], [1, 1, 2, 3])))
     assert distinct(found, {1: "dog", 2: "car", 3: "truck"}, (100, 100), 0.9) == (
-        ("car", (60, 60, 90, 90), 0.97),
-        ("dog", (12, 10, 52, 50), 0.95),
+        SceneObject("car", Box(60, 60, 90, 90), score=0.97),
+        SceneObject("dog", Box(12, 10, 52, 50), score=0.95),
     )
 
 
 def test_the_mlp_alone_answers_by_the_order_of_the_pair(coffee):
     alone = load_models(plan(Settings(device="cpu", deictic="mlp")))
-    scores = alone.relations.score_boxes(Scene(width=600, height=400, objects=RIDING))
-    ends, (feature_map,) = (
-        torch.tensor([[0, 1], [1, 0]]),
-        alone.feature_maps({0: coffee[0]}).values(),
-    )
-    columns = [alone.relations.columns[name] for name in ("above", "below")]
-    forward, backward = alone.log_odds(scores, ends, feature_map)[:, columns]
+    pairs = alone.scorer.pairs_of(Scene(width=600, height=400, objects=RIDING))
+    index, (photo,) = torch.tensor([[0, 1], [1, 0]]), PhotoRegions.of([coffee[0]])
+    columns = [alone.scorer.model.columns[name] for name in ("above", "below")]
+    forward, backward = alone.log_odds(pairs, index, photo)[:, columns]
     torch.testing.assert_close(forward, backward.flip(0))
     assert abs(forward[0] - backward[0]) > 0.01
 

@@ -10,14 +10,16 @@ from safetensors.torch import save_file
 from img2kg.errors import Img2kgError
 from img2kg.photos.decode import open_photo
 from img2kg.vision import hub
-from img2kg.vision.coco import CLASSES
 from img2kg.vision.deictic import describe_pictures
-from img2kg.vision.detection import detect
-from img2kg.vision.detr import Detr
-from img2kg.vision.faster_rcnn import FasterRcnn, read
+from img2kg.vision.detectors.base import detect
+from img2kg.vision.detectors.coco import CLASSES
+from img2kg.vision.detectors.detr import Detr
+from img2kg.vision.detectors.faster_rcnn import FasterRcnn, read
+from img2kg.vision.encoders.vgg16 import Vgg16Encoder, roi_pool
 from img2kg.vision.pixels import normalise, to_pixels
-from img2kg.vision.settings import Settings, input_size, plan
-from img2kg.vision.vgg import Vgg16, roi_pool
+from img2kg.vision.runtimes.registry import runtime_for
+from img2kg.vision.settings import Settings, plan
+from img2kg.vision.sizes import input_size
 
 COFFEE = Path(__file__).parents[2] / "examples/photos/coffee.jpg"
 
@@ -44,11 +46,11 @@ def test_vgg16_equals_the_timm_implementation():
     import timm
 
     theirs = timm.create_model("vgg16", checkpoint_path=str(hub.VGG16.file())).eval()
-    pixels = normalise(to_pixels(open_photo(COFFEE), (224, 224)))[None]
-    ours = Vgg16.pretrained()
+    pixels = to_pixels(open_photo(COFFEE), (224, 224))[None]
+    ours = Vgg16Encoder(runtime_for("cpu"))
     torch.testing.assert_close(
-        describe_pictures(ours.describe, ours.convolutions(pixels))[:, :4096],
-        theirs.forward_head(theirs.forward_features(pixels), pre_logits=True),
+        describe_pictures(ours, ours.encode(pixels))[:, :4096],
+        theirs.forward_head(theirs.forward_features(normalise(pixels)), pre_logits=True),
         atol=1e-3,
         rtol=0,
     )

@@ -12,9 +12,12 @@ from torchvision.ops import poolers
 
 from img2kg.errors import Img2kgError
 from img2kg.training.pair_stage import margin_loss
-from img2kg.vision import device, faster_rcnn, modelfile
-from img2kg.vision.backbones import Blueprint, TorchRuntime
-from img2kg.vision.faster_rcnn import FasterRcnn
+from img2kg.vision import device, modelfile
+from img2kg.vision.configs import ObjectConfig
+from img2kg.vision.detectors import faster_rcnn
+from img2kg.vision.detectors.config import DetectorConfig
+from img2kg.vision.detectors.faster_rcnn import FasterRcnn
+from img2kg.vision.runtimes.base import NetworkSpec, TorchRuntime
 
 PIXELS = torch.full((1, 3, 64, 64), 200, dtype=torch.uint8)
 
@@ -36,14 +39,33 @@ def test_auto_passes_over_a_gpu_with_no_kernels_and_says_why(old_gpu, caplog):
         device.choose_device("cuda")
 
 
+@pytest.mark.parametrize(
+    "files",
+    [{"cpu.max": "50000 100000"}, {"cpu/cpu.cfs_quota_us": "1", "cpu/cpu.cfs_period_us": "2"}],
+)
+def test_a_containers_quota_limits_the_cores(files, tmp_path):
+    (tmp_path / "cpu").mkdir()
+    unlimited = device.usable_cores(tmp_path)
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    assert device.usable_cores(tmp_path) == unlimited
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    assert device.usable_cores(tmp_path) == 1
+
+
 def test_overflow_in_half_precision_is_an_error():
     layer = torch.nn.Linear(4, 2)
     torch.nn.init.constant_(layer.weight, 100)
-    blueprint = Blueprint("detr", lambda: layer, (1, 4), torch.float32, {})
-    network = TorchRuntime("cpu", half=True).load(blueprint)
+    spec = NetworkSpec("detr", lambda: layer, (1, 4), torch.float32, {})
+    network = TorchRuntime("cpu", "fp16").load(spec)
     assert network(torch.ones(1, 4)).dtype == torch.float32
     with pytest.raises(Img2kgError, match=r"detr gave NaN or infinity.*--exact"):
         network(torch.full((1, 4), 1000.0))
+
+
+def in_half_precision(model):
+    config = DetectorConfig(architecture="resnet18", side=64)
+    return FasterRcnn(model, config).run_on(TorchRuntime("cpu", "fp16"), "")
 
 
 @pytest.fixture
@@ -58,7 +80,7 @@ def model():
 def test_a_detector_that_overflows_never_finds_an_empty_scene(model, part):
     next(model.get_submodule(part).parameters()).data.fill_(1e5)
     with pytest.raises(Img2kgError, match="NaN or infinity in half precision"):
-        FasterRcnn(model, {"side": 64}, half=True)(PIXELS)
+        in_half_precision(model)(PIXELS)
 
 
 def test_roi_align_gets_one_dtype_in_half_precision(model, monkeypatch):
@@ -69,15 +91,17 @@ def test_roi_align_gets_one_dtype_in_half_precision(model, monkeypatch):
         return roi_align(features, rois, **options)
 
     monkeypatch.setattr(poolers, "roi_align", watched)
-    (found,) = FasterRcnn(model, {"side": 64}, half=True)(PIXELS)
+    (found,) = in_half_precision(model)(PIXELS)
     assert len(found.scores)
     assert seen == {torch.float32}
 
 
 def test_weights_with_nan_are_refused(tmp_path):
-    modelfile.save(path := tmp_path / "a.safetensors", "deictic", {"w": torch.ones(2) / 0}, {})
+    modelfile.save(
+        path := tmp_path / "a.safetensors", {"w": torch.ones(2) / 0}, ObjectConfig(labels=[])
+    )
     with pytest.raises(Img2kgError, match=r"a\.safetensors is damaged: its w holds NaN"):
-        modelfile.load(path, "deictic")
+        modelfile.load(path, ObjectConfig)
 
 
 def test_the_margin_loss_is_torchs():

@@ -10,13 +10,14 @@ from support import PHOTOS, succeeds, without_privileges
 from torch import nn
 
 from img2kg.cache import cache_dir
-from img2kg.training.features import Features
-from img2kg.vision import backbones
-from img2kg.vision.backbones import Blueprint
-from img2kg.vision.int8 import Int8Runtime
+from img2kg.training.features import load_encoder, region_vectors
+from img2kg.vision.detectors.detr import DETR
+from img2kg.vision.encoders import vgg16
+from img2kg.vision.runtimes.base import NetworkSpec
+from img2kg.vision.runtimes.int8 import Int8Runtime
 
 LAYER = nn.Linear(512, 256).requires_grad_(False)
-SMALL = Blueprint("fc", partial(nn.Sequential, LAYER), (-1, 512), torch.float32, {"0": [0, 1]})
+SMALL = NetworkSpec("fc", partial(nn.Sequential, LAYER), (-1, 512), torch.float32, {"0": [0, 1]})
 
 
 @pytest.fixture
@@ -41,11 +42,11 @@ def test_a_damaged_model_is_prepared_again(own_cache, damage):
 def test_a_full_disk_is_a_message_and_leaves_no_half_model(own_cache):
     script = """if True:
         import functools, resource, torch
-        from img2kg.vision.backbones import Blueprint
-        from img2kg.vision.int8 import Int8Runtime
+        from img2kg.vision.runtimes.base import NetworkSpec
+        from img2kg.vision.runtimes.int8 import Int8Runtime
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
         build = functools.partial(torch.nn.Linear, 512, 256)
-        Int8Runtime().load(Blueprint("fc", build, (-1, 512), torch.float32, {}))
+        Int8Runtime().load(NetworkSpec("fc", build, (-1, 512), torch.float32, {}))
     """
     ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
     assert f"Img2kgError: cannot prepare fc in {own_cache}" in ended.stderr
@@ -70,14 +71,13 @@ def test_a_read_only_cache_serves_its_ready_models(tmp_path):
 @pytest.mark.parametrize("change", ["ranges", "pretrained"])
 def test_features_are_cached_for_one_backbone_alone(change, monkeypatch):
     pixels, boxes = torch.zeros(3, 32, 64, dtype=torch.uint8), torch.tensor([[0.0, 0, 1, 1]])
-    features = Features("cpu")
+    encoder = load_encoder("vgg16", "cpu")
     for picture in (pixels, pixels, pixels.transpose(1, 2)):
-        features(picture, boxes)
+        region_vectors(encoder, picture, boxes)
     assert len(list(cache_dir("features").glob("*.npy"))) == 2
 
-    other = backbones.FC._replace(**{change: getattr(backbones.DETR, change)})
-    monkeypatch.setattr("img2kg.training.features.FC", other)
-    changed = Features("cpu")
-    changed._convolutions, changed._describe = features._convolutions, features._describe
-    changed(pixels, boxes)
+    monkeypatch.setattr(vgg16, "FC", vgg16.FC._replace(**{change: getattr(DETR, change)}))
+    changed = load_encoder("vgg16", "cpu")
+    changed.convolutions, changed.fully_connected = encoder.convolutions, encoder.fully_connected
+    region_vectors(changed, pixels, boxes)
     assert len(list(cache_dir("features").glob("*.npy"))) == 3

@@ -67,7 +67,7 @@ def relations(
     """
     from img2kg.training.relations import RelationsRecipe, train_relations
     from img2kg.training.sources import find_sources
-    from img2kg.vision.network import BRANCHES
+    from img2kg.vision.relations.config import BRANCHES
     from img2kg.vision.settings import RELATIONS
 
     sources = find_sources(data, negatives)

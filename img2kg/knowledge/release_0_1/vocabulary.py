@@ -18,7 +18,7 @@ _SKOS = "http://www.w3.org/2004/02/skos/core#"
 _ROOT = f"{KG}Object"
 
 
-class Term(NamedTuple):
+class OldTerm(NamedTuple):
     iri: str
     name: str
     new_label: str | None = None  # only a term that no ontology had was declared, with this label
@@ -51,21 +51,21 @@ class Vocabulary:
         self._class_names, self._class_spellings = self._index([*kinds, *above])
         self._relation_names, self._relation_spellings = self._index(self._relations)
 
-    def kind(self, label: str) -> Term:
+    def kind(self, label: str) -> OldTerm:
         words = _words(unicodedata.normalize("NFC", label))
         if not words:
-            return Term(_ROOT, "Object")
+            return OldTerm(_ROOT, "Object")
         name = _identifier("".join(word.capitalize() for word in words))
         known = self._class_names.get(label) or self._class_spellings.get(_key(label))
-        return known or Term(f"{self._base}class/{name}", name, " ".join(words))
+        return known or OldTerm(f"{self._base}class/{name}", name, " ".join(words))
 
-    def relation(self, predicate: str) -> Term:
+    def relation(self, predicate: str) -> OldTerm:
         known = self._relation_names.get(predicate) or self._relation_spellings.get(_key(predicate))
         if known:
             return known
         first, *rest = words = _words(unicodedata.normalize("NFC", predicate))
         name = _identifier(first + "".join(word.capitalize() for word in rest), letters_below=0)
-        return Term(f"{self._base}relation/{name}", name, " ".join(words))
+        return OldTerm(f"{self._base}relation/{name}", name, " ".join(words))
 
     def types(self, kind: str) -> list[str]:
         return self._lineage(kind) + self._lineage(_ROOT)
@@ -99,17 +99,17 @@ class Vocabulary:
             found += [c for c in self._get(member, f"{RDFS}subClassOf") if c not in found]
         return found
 
-    def _index(self, iris: Iterable[str]) -> tuple[dict[str, Term], dict[str, Term]]:
+    def _index(self, iris: Iterable[str]) -> tuple[dict[str, OldTerm], dict[str, OldTerm]]:
         """Terms by name and by spelling. Labels outrank synonyms, and earlier terms later ones."""
-        names: dict[str, Term] = {}
-        labels: dict[str, Term] = {}
-        synonyms: dict[str, Term] = {}
+        names: dict[str, OldTerm] = {}
+        labels: dict[str, OldTerm] = {}
+        synonyms: dict[str, OldTerm] = {}
         uses: Counter[str] = Counter()
         for iri in dict.fromkeys(iris):
             ending = re.split(r"[#/:]", iri.rstrip("#/"))[-1]
             name = _identifier(ending)
             uses[key := name[0].upper() + name[1:]] += 1
-            term = Term(iri, name if uses[key] == 1 else f"{name}_{uses[key]}")
+            term = OldTerm(iri, name if uses[key] == 1 else f"{name}_{uses[key]}")
             names[term.name] = term
             label, *more = self._get(iri, f"{RDFS}label") or [" ".join(_words(ending))]
             more += self._get(iri, f"{_SKOS}prefLabel") + self._get(iri, f"{_SKOS}altLabel")

@@ -15,7 +15,7 @@ from img2kg.knowledge.search.pattern import Pattern
 from img2kg.knowledge.search.phrases import read_phrase
 from img2kg.knowledge.search.results import Match, Matches
 from img2kg.knowledge.search.tables import Shape, Table, Tables, number, text
-from img2kg.knowledge.search.words import Vocabulary
+from img2kg.knowledge.search.words import Lexicon
 from img2kg.knowledge.terms import predicate_of
 from img2kg.scene import Box, Relation, SceneObject
 
@@ -42,7 +42,7 @@ class Finder:
     def __init__(self, source: GraphInput, tables: type[Tables] = Tables) -> None:
         self.source = open_graph(source)
         self.ontology = ontology_of(self.source)
-        self.vocabulary = Vocabulary(self.ontology)
+        self.lexicon = Lexicon(self.ontology)
         self.tables = tables(self.source, self.ontology)
         self._ranking = lru_cache(_SEARCHES_KEPT)(self._rank)
 
@@ -86,8 +86,8 @@ class Finder:
             raise Img2kgError(f"the search is longer than {MAX_LENGTH:,} characters")
         search = unicodedata.normalize("NFC", search).removeprefix("\ufeff")
         if is_formula(search):
-            return read_formula(search, self.vocabulary)
-        return read_phrase(search, self.vocabulary)
+            return read_formula(search, self.lexicon)
+        return read_phrase(search, self.lexicon)
 
     def _rank(self, pattern: Pattern, floor: float) -> _Ranking:
         if not pattern.classes:
@@ -104,7 +104,9 @@ class Finder:
             if not photos:
                 break
         solutions, undecided = [], []
-        wanted = [(tables[shape].rows, ends, roles) for shape, ends, roles in parts if photos]
+        wanted = [
+            (tables[shape].rows, arguments, roles) for shape, arguments, roles in parts if photos
+        ]
         for photo in sorted(photos):
             needs = [Need(variables, roles, rows[photo]) for rows, variables, roles in wanted]
             try:
@@ -139,7 +141,7 @@ class Finder:
         for node, label, *sides, score in sorted(rows, key=lambda row: text(row[1]), reverse=True):
             x, y, width, height = (number(side) or 0 for side in sides)
             box = Box(x, y, round(x + width, 3), round(y + height, 3))
-            things[text(node)] = SceneObject(text(label), box, number(score))
+            things[text(node)] = SceneObject(text(label), box, score=number(score))
         return things
 
     def _about(
@@ -170,4 +172,4 @@ def _claims(
     for s, relation, o in pattern.links:
         table = tables[Shape((pattern.classes[s], pattern.classes[o]), relation)]
         claimed, reverse, score = table.supports[objects[s], objects[o]]
-        yield Relation(o if reverse else s, predicate_of(claimed), s if reverse else o, score)
+        yield Relation(o if reverse else s, predicate_of(claimed), s if reverse else o, score=score)

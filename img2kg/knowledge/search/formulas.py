@@ -4,7 +4,7 @@ import re
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.search.pattern import MAX_CLASSES, Meaning, Pattern, check_size
-from img2kg.knowledge.search.words import Vocabulary, quoted, unknown
+from img2kg.knowledge.search.words import Lexicon, quoted, unknown
 
 _START = re.compile(r"(?i)\s*([∃∀⊤¬(]|(exists|forall)\s|true\s*(#|$)|\w+\()")
 _EXISTS = re.compile(r"(?i)\s*(?:∃|exists\s)\s*(\w+(?:\s*,\s*\w+)*)\s*[:.,]?")
@@ -41,7 +41,7 @@ class _Scanner:
         return Img2kgError(f"{where}: expected {expected}, found {found}")
 
 
-def read_formula(text: str, vocabulary: Vocabulary) -> Pattern:
+def read_formula(text: str, lexicon: Lexicon) -> Pattern:
     """A conjunction under ∃. With no quantifier at all, each variable has one implied."""
     scanner = _Scanner(text.partition("#")[0])
     declared: list[str] = []
@@ -64,7 +64,7 @@ def read_formula(text: str, vocabulary: Vocabulary) -> Pattern:
         while depth and scanner.take(_CLOSE):
             depth -= 1
         if not depth and scanner.take(_END):
-            return _pattern(declared, atoms, vocabulary)
+            return _pattern(declared, atoms, lexicon)
         if not scanner.take(_AND):
             raise scanner.error("∧ or )" if depth else "∧ (or &)")
 
@@ -72,7 +72,7 @@ def read_formula(text: str, vocabulary: Vocabulary) -> Pattern:
 def _pattern(
     declared: list[str],
     atoms: list[tuple[str, str, str | None]],
-    vocabulary: Vocabulary,
+    lexicon: Lexicon,
 ) -> Pattern:
     used = dict.fromkeys(name for _, *names in atoms for name in names if name)
     place = {name: number for number, name in enumerate(declared or used)}
@@ -87,16 +87,16 @@ def _pattern(
     links = {}
     for predicate, first, second in atoms:
         if second is None:
-            if not (kind := vocabulary.nouns.get(predicate)):
-                raise unknown(predicate, "class", vocabulary.nouns.like(predicate))
+            if not (kind := lexicon.nouns.get(predicate)):
+                raise unknown(predicate, "class", lexicon.nouns.like(predicate))
             classes[place[first]][kind] = None
             if len(classes[place[first]]) > MAX_CLASSES:
                 raise Img2kgError(f"formula: a variable can have at most {MAX_CLASSES} classes")
-        elif not (verb := vocabulary.verbs.get(predicate)):
-            raise unknown(predicate, "relation", vocabulary.verbs.like(predicate))
+        elif not (verb := lexicon.verbs.get(predicate)):
+            raise unknown(predicate, "relation", lexicon.verbs.like(predicate))
         elif first == second:
             raise Img2kgError(f"formula: {quoted(predicate)} joins {quoted(first)} to itself")
         else:
             s, o = (second, first) if verb.reverse else (first, second)
             links[place[s], verb.relation, place[o]] = True
-    return Pattern(tuple(tuple(kinds) or (vocabulary.anything,) for kinds in classes), tuple(links))
+    return Pattern(tuple(tuple(kinds) or (lexicon.anything,) for kinds in classes), tuple(links))

@@ -8,15 +8,24 @@ from sys import intern
 
 from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, Term
-from img2kg.knowledge.query import Source
+from img2kg.knowledge.query import OpenGraph
 from img2kg.knowledge.search.pattern import Meaning
-from img2kg.knowledge.search.tables import Ends, Link, Shape, Table, Tables, certainty, number, text
+from img2kg.knowledge.search.tables import (
+    Arguments,
+    Link,
+    Shape,
+    Table,
+    Tables,
+    certainty,
+    number,
+    text,
+)
 
 
 class LoadedTables(Tables):
     """Reads each kind of triple in one scan, which is far quicker than a store's joins."""
 
-    def __init__(self, source: Source, ontology: Ontology) -> None:
+    def __init__(self, source: OpenGraph, ontology: Ontology) -> None:
         super().__init__(source, ontology)
         self.photo_of = {x: photo for photo, x in self._scan("?s foaf:depicts ?o")}
         self._scores = {
@@ -42,11 +51,15 @@ class LoadedTables(Tables):
         return len({self.photo_of[x] for x in self._members[term]})
 
     def rarity(self, shape: Shape) -> int:
-        meanings = (kind for kinds in shape.ends for kind in kinds)
+        meanings = (kind for kinds in shape.arguments for kind in kinds)
         return min(sum(len(self._members[term]) for term in kind.terms) for kind in meanings)
 
     def _fetch(
-        self, classes: Ends, relation: Term | None, floor: float, photos: Collection[str] | None
+        self,
+        classes: Arguments,
+        relation: Term | None,
+        floor: float,
+        photos: Collection[str] | None,
     ) -> Table:
         first, last = (self._having(kinds) for kinds in (classes[0], classes[-1]))
         rows: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)

@@ -17,7 +17,7 @@ class Meaning:
     name: str = field(compare=False)
     label: str = field(compare=False)
     terms: frozenset[Term]
-    reverse_terms: frozenset[Term] = frozenset()  # relations that match with their ends swapped
+    reverse_terms: frozenset[Term] = frozenset()  # relations that match the other way round
 
 
 @dataclass(frozen=True)

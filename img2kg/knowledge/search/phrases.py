@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.search.pattern import Meaning, Pattern, check_size
-from img2kg.knowledge.search.words import Verb, Vocabulary, quoted, unknown
+from img2kg.knowledge.search.words import Lexicon, Verb, quoted, unknown
 
 MAX_WORDS = 2000
 
@@ -27,12 +27,12 @@ class _Noun(NamedTuple):
 _Token = _Noun | Verb | str
 
 
-def read_phrase(text: str, vocabulary: Vocabulary) -> Pattern:
+def read_phrase(text: str, lexicon: Lexicon) -> Pattern:
     """A class named again in a later clause is the same object; within a clause it is another."""
     words = re.findall(r"[,;]|[^\s,;]+", text)
     if len(words) > MAX_WORDS:
         raise Img2kgError(f"a phrase can have at most {MAX_WORDS:,} words and commas")
-    tokens = list(_tokens(words, vocabulary))
+    tokens = list(_tokens(words, lexicon))
     classes: list[tuple[Meaning, ...]] = []
     links: list[tuple[int, Meaning, int]] = []
     named: dict[Meaning, range] = {}
@@ -83,16 +83,16 @@ def _links(subjects: range, verb: Verb, objects: range) -> list[tuple[int, Meani
     return [(s, verb.relation, o) for s, o in pairs]
 
 
-def _tokens(words: list[str], vocabulary: Vocabulary) -> Iterator[_Token]:
+def _tokens(words: list[str], lexicon: Lexicon) -> Iterator[_Token]:
     """Nouns, verbs and joiners. The longest wording wins, so "hot dog" is no dog."""
-    longest = max(vocabulary.nouns.longest, vocabulary.verbs.longest) + 1
+    longest = max(lexicon.nouns.longest, lexicon.verbs.longest) + 1
     at, number = 0, None
     noun: Meaning | None = None  # set straight after a noun, where a relation is likelier
     while at < len(words):
-        size, meaning = _longest(words[at : at + longest], vocabulary, verb_first=bool(noun))
+        size, meaning = _longest(words[at : at + longest], lexicon, verb_first=bool(noun))
         word = " ".join(words[at : at + size]).strip(_PUNCTUATION).casefold()
         if meaning and _is_grammar(word):  # the graph has a class "a", or a relation "with"
-            _, following = _longest(words[at + size :][:longest], vocabulary, verb_first=True)
+            _, following = _longest(words[at + size :][:longest], lexicon, verb_first=True)
             if noun or isinstance(following, Meaning) or isinstance(meaning, Verb):
                 meaning = None
         if isinstance(meaning, Meaning):
@@ -110,7 +110,7 @@ def _tokens(words: list[str], vocabulary: Vocabulary) -> Iterator[_Token]:
         elif word in _NOT_SUPPORTED:
             raise Img2kgError(f"a search cannot say {quoted(word)}: use `img2kg query`")
         elif word and word not in _FILLERS:
-            like = vocabulary.verbs.like if noun else vocabulary.nouns.like
+            like = lexicon.verbs.like if noun else lexicon.nouns.like
             hints = like(word) or like(" ".join(words[at : at + 2]))
             raise unknown(word, "relation" if noun else "object", hints)
         at += size
@@ -125,12 +125,12 @@ def _is_grammar(word: str) -> bool:
 
 
 def _longest(
-    words: list[str], vocabulary: Vocabulary, *, verb_first: bool
+    words: list[str], lexicon: Lexicon, *, verb_first: bool
 ) -> tuple[int, Meaning | Verb | None]:
     for size in range(len(words), 0, -1):
         typed = " ".join(words[:size])
         for text in (typed, typed.strip(_PUNCTUATION)):
-            noun, verb = vocabulary.nouns.get(text), vocabulary.verbs.get(text)
+            noun, verb = lexicon.nouns.get(text), lexicon.verbs.get(text)
             if meaning := (verb or noun) if verb_first else (noun or verb):
                 return size, meaning
     return 1, None

@@ -27,11 +27,11 @@ class Match:
     @property
     def evidence(self) -> str:
         """Such as "person 0.99 rides (0.91) horse 0.98"."""
-        things = [f"{label}{_score(' {}', score)}" for label, _, score in self.objects]
-        linked = {end for s, _, o, _ in self.relations for end in (s, o)}
+        things = [thing.label + _score(" {}", thing.score) for thing in self.objects]
+        linked = {at for claim in self.relations for at in (claim.subject, claim.object)}
         parts = [
-            f"{things[s]} {relation}{_score(' ({})', score)} {things[o]}"
-            for s, relation, o, score in self.relations
+            f"{things[r.subject]} {r.predicate}{_score(' ({})', r.score)} {things[r.object]}"
+            for r in self.relations
         ]
         return ", ".join(parts + [thing for at, thing in enumerate(things) if at not in linked])
 
@@ -80,10 +80,10 @@ class Matches:
                 "names": match.names,
                 "confidence": match.confidence,
                 "objects": [
-                    {"iri": iri, **thing._asdict()}
+                    {"iri": iri, **thing.summary()}
                     for iri, thing in zip(match.object_iris, match.objects, strict=True)
                 ],
-                "relations": match.relations,
+                "relations": [(*claim.fact, claim.score) for claim in match.relations],
             }
             for match in self
         ]

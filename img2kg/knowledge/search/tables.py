@@ -8,7 +8,7 @@ from typing import NamedTuple
 from img2kg.knowledge.answer import Node, value_of
 from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, Term
-from img2kg.knowledge.query import Source
+from img2kg.knowledge.query import OpenGraph
 from img2kg.knowledge.search.pattern import Meaning
 
 _COUNTED = 100_000  # past this, all terms count as equally common
@@ -21,24 +21,24 @@ _CLAIMS = (
 )
 
 
-Ends = tuple[tuple[Meaning, ...], ...]  # the classes of one object, or of each of two
+Arguments = tuple[tuple[Meaning, ...], ...]  # the classes of one object, or of each of two
 
 
 class Shape(NamedTuple):
     """An object of some classes, or two such objects and a relation from the first."""
 
-    ends: Ends
+    arguments: Arguments
     relation: Meaning | None = None
 
-    def readings(self) -> Iterator[tuple[Ends, Term | None, bool]]:
-        """For each relation that is meant: its ends, itself, and whether those are swapped."""
+    def readings(self) -> Iterator[tuple[Arguments, Term | None, bool]]:
+        """For each relation that is meant: its arguments, itself, and whether those are swapped."""
         if self.relation is None:
-            yield self.ends, None, False
+            yield self.arguments, None, False
             return
         for term in _in_order(self.relation.terms):
-            yield self.ends, term, False
+            yield self.arguments, term, False
         for term in _in_order(self.relation.reverse_terms):
-            yield self.ends[::-1], term, True
+            yield self.arguments[::-1], term, True
 
 
 class Support(NamedTuple):
@@ -67,7 +67,7 @@ class Table(NamedTuple):
 
 
 class Tables:
-    def __init__(self, source: Source, ontology: Ontology) -> None:
+    def __init__(self, source: OpenGraph, ontology: Ontology) -> None:
         self._source = source
         self._ontology = ontology
         self._count = cache(self._count_of)
@@ -75,21 +75,26 @@ class Tables:
     def rarity(self, shape: Shape) -> int:
         """An upper bound on the work that the shape's query takes."""
         return sum(
-            min(map(self._count, _tests(ends, relation))) for ends, relation, _ in shape.readings()
+            min(map(self._count, _tests(arguments, relation)))
+            for arguments, relation, _ in shape.readings()
         )
 
     def fetch(self, shape: Shape, floor: float, photos: Collection[str] | None) -> Table:
         """The shape's rows with at least this confidence, in these photos or in all."""
         tables = [
-            (self._fetch(ends, relation, floor, photos), swapped)
-            for ends, relation, swapped in shape.readings()
+            (self._fetch(arguments, relation, floor, photos), swapped)
+            for arguments, relation, swapped in shape.readings()
         ]
         return tables[0][0] if len(tables) == 1 else _merged(tables)
 
     def _fetch(
-        self, classes: Ends, relation: Term | None, floor: float, photos: Collection[str] | None
+        self,
+        classes: Arguments,
+        relation: Term | None,
+        floor: float,
+        photos: Collection[str] | None,
     ) -> Table:
-        ends = ["?x", "?y"][: len(classes)]
+        arguments = ["?x", "?y"][: len(classes)]
         # Stores without statistics join in the order written, so the rarest term goes first.
         lines = sorted(_tests(classes, relation), key=self._count)
         if photos is None:
@@ -97,8 +102,8 @@ class Tables:
         else:
             listed = " ".join(f"<{photo}>" for photo in sorted(photos))
             lines[:0] = [f"VALUES ?photo {{ {listed} }}", "?photo foaf:depicts ?x ."]
-        scores = [f"OPTIONAL {{ {end} kg:confidence {end}Score }}" for end in ends]
-        columns = ["?photo", *ends, *(f"{end}Score" for end in ends)]
+        scores = [f"OPTIONAL {{ {end} kg:confidence {end}Score }}" for end in arguments]
+        columns = ["?photo", *arguments, *(f"{end}Score" for end in arguments)]
         branches = [[*lines, *scores]]
         if relation:
             columns += ["?relation", "?backRelation", "?score"]
@@ -122,15 +127,15 @@ class Tables:
             for s, name, _ in rules.entailed(0, term.name, 1):
                 if name == wanted.name:
                     entailing[term.iri, bool(s)] = term
-        ends = {}
+        arguments = {}
         for photo, pair, confidence, relation, reverse, score in links:
-            ends[pair] = photo, confidence
+            arguments[pair] = photo, confidence
             if claimed := entailing.get((relation, reverse)):
                 support = Support(claimed, reverse, score)
                 held = table.supports.get(pair)
                 if not held or _strength(support, wanted) > _strength(held, wanted):
                     table.supports[pair] = support
-        for pair, (photo, confidence) in ends.items():
+        for pair, (photo, confidence) in arguments.items():
             # A triple with no claim behind it was added by a person.
             support = table.supports.setdefault(pair, Support(wanted, False, None))
             confidence = min(confidence, certainty(support.score))
@@ -167,8 +172,8 @@ def _strength(support: Support, wanted: Term) -> tuple[float, bool, str, bool]:
     return certainty(support.score), name == wanted.name, name, not support.reverse
 
 
-def _tests(ends: Ends, relation: Term | None) -> Iterator[str]:
-    for variable, classes in zip(("?x", "?y"), ends, strict=False):
+def _tests(arguments: Arguments, relation: Term | None) -> Iterator[str]:
+    for variable, classes in zip(("?x", "?y"), arguments, strict=False):
         for kind in classes:
             options = [f"{variable} a {shorten(term.iri)} ." for term in _in_order(kind.terms)]
             yield " UNION ".join(f"{{ {o} }}" for o in options) if options[1:] else options[0]
@@ -181,7 +186,7 @@ def _in_order(terms: Iterable[Term]) -> list[Term]:
 
 
 def _merged(tables: list[tuple[Table, bool]]) -> Table:
-    """The pairs of all these tables, some with their ends swapped, each with its best support."""
+    """The pairs of all these tables, some swapped, each with its best support."""
     merged = Table(defaultdict(dict), {}, "\n\n".join(table.sparql for table, _ in tables))
     for table, swapped in tables:
         for photo, rows in table.rows.items():

@@ -10,8 +10,8 @@ from img2kg.knowledge.logic import predicate_name
 from img2kg.knowledge.namespaces import OURS
 from img2kg.knowledge.ontology import ROOT, Ontology, Term, builtin, exact_words
 from img2kg.knowledge.search.pattern import Meaning
-from img2kg.knowledge.spelling import plurals, spelling_key, words_of
 from img2kg.knowledge.terms import is_minted, one_line
+from img2kg.words import plurals, spelling_key, words_of
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class Words(Generic[T]):
         return list(first.values())[:3]
 
 
-class Vocabulary:
+class Lexicon:
     """A graph's own term never hides a built-in one. To get only the own class, say "own bat"."""
 
     def __init__(self, ontology: Ontology) -> None:

@@ -1,0 +1,1 @@
+"""Files of scenes and boxes: our scene files, and COCO JSON."""

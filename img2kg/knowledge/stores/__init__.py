@@ -1,0 +1,1 @@
+"""Triple stores: talking to one, and making it match a graph."""

@@ -1,0 +1,73 @@
+"""What a detector is, and the way from its raw guesses to one box an object."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from img2kg.scene import Box, SceneObject
+from img2kg.vision import geometry
+from img2kg.vision.pixels import SizedImage, to_batch
+
+_SAME_CLASS_IOU = 0.55
+_LEAST_VOTE = 0.3
+_ANY_CLASS_IOU = 0.9  # one vehicle found as both a car and a truck
+
+
+class Detections(NamedTuple):
+    """All of a detector's guesses for a photo, on the CPU."""
+
+    boxes: Tensor  # [N, 4] corners, as fractions of the photo
+    scores: Tensor  # [N]
+    classes: Tensor  # [N] keys of the detector's `labels`
+
+
+class Detector(Protocol):
+    """It may be called from `workers` threads at once."""
+
+    labels: Mapping[int, str]
+    workers: int
+
+    def input_size(self, width: int, height: int) -> tuple[int, int]: ...
+
+    def __call__(self, pixels: Tensor) -> list[Detections]:
+        """The guesses for uint8 pixels [B, 3, H, W]."""
+
+
+def detect(detector: Detector, photos: Sequence[SizedImage]) -> list[Detections]:
+    """Run photos of one shape together. Nothing is padded, so batch-mates change nothing."""
+    groups: dict[tuple[int, int], list[int]] = {}
+    for number, (_, size) in enumerate(photos):
+        groups.setdefault(detector.input_size(*size), []).append(number)
+    found: dict[int, Detections] = {}
+    for shape, numbers in groups.items():
+        batch = to_batch([photos[number][0] for number in numbers], shape)
+        found.update(zip(numbers, detector(batch), strict=True))
+    return [found[number] for number in range(len(photos))]
+
+
+def distinct(
+    found: Detections, labels: Mapping[int, str], size: tuple[int, int], threshold: float
+) -> tuple[SceneObject, ...]:
+    """The sure detections, best first, one an object, in whole pixels.
+
+    An object's box is the weighted mean of all the likely guesses at it.
+    """
+    order = found.scores.argsort(descending=True, stable=True)
+    likely = order[found.scores[order] >= min(threshold, _LEAST_VOTE)]
+    boxes, scores, classes = (part[likely] for part in found)
+    alike = classes[:, None] == classes
+    votes = (alike & (geometry.iou(boxes[:, None], boxes[None]) > _SAME_CLASS_IOU)) * scores**2
+    votes += 1e-9 * torch.eye(len(scores))  # an empty box overlaps nothing, not even itself
+    boxes = ((votes @ boxes / votes.sum(1, True)).clamp(0, 1) * torch.tensor(size * 2)).round()
+    limits = torch.where(alike, _SAME_CLASS_IOU, _ANY_CLASS_IOU)
+    repeats = (geometry.iou(boxes[:, None], boxes[None]) > limits).tolist()
+    objects: dict[int, SceneObject] = {}
+    rows = zip(boxes.long().tolist(), scores.tolist(), classes.tolist(), strict=True)
+    for number, (corners, score, class_id) in enumerate(rows):
+        box = Box(*corners)
+        repeat = any(repeats[number][earlier] for earlier in objects)
+        if score >= threshold and class_id in labels and box.width and box.height and not repeat:
+            objects[number] = SceneObject(labels[class_id], box, score=round(score, 3))
+    return tuple(objects.values())

@@ -1,0 +1,72 @@
+"""The detectors that `--detector` can name. Finding one imports no torch, and loads no model."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from img2kg.errors import Img2kgError
+from img2kg.vision import hub, modelfile
+from img2kg.vision.detectors.config import DetectorConfig
+
+if TYPE_CHECKING:
+    from img2kg.vision.detectors.base import Detector
+    from img2kg.vision.runtimes.base import Runtime
+
+
+class DetectorSpec(NamedTuple):
+    """A detector's weights, and how to load them. It can be pickled."""
+
+    name: str
+    sha256: str
+    threshold: float  # the least score at which a detection is an object
+    load: Callable[["Runtime"], "Detector"]
+    has_shipped_ranges: bool = False  # for int8
+
+
+def find_detector(name_or_file: str) -> DetectorSpec:
+    if name_or_file in DETECTORS:
+        return DETECTORS[name_or_file]()
+    return _faster_rcnn(name_or_file)
+
+
+def faster_rcnn_file(name_or_file: str) -> Path:
+    if name_or_file in hub.TORCHVISION:
+        return hub.torchvision_file(name_or_file)
+    if not Path(name_or_file).is_file():
+        names = ", ".join(DETECTORS)
+        raise Img2kgError(f"detector {name_or_file!r} is neither a file nor one of {names}")
+    return Path(name_or_file)
+
+
+def _detr() -> DetectorSpec:
+    fitted = 0.89  # by `evaluate --calibrate`
+    return DetectorSpec("detr", hub.DETR.sha256, fitted, _load_detr, has_shipped_ranges=True)
+
+
+def _load_detr(runtime: "Runtime") -> "Detector":
+    from img2kg.vision.detectors.detr import DetrDetector
+
+    return DetrDetector(runtime)
+
+
+def _faster_rcnn(name_or_file: str) -> DetectorSpec:
+    file = faster_rcnn_file(name_or_file)
+    threshold = DetectorConfig.USUAL_THRESHOLD
+    if modelfile.is_ours(file):
+        threshold = modelfile.read_config(file, DetectorConfig).threshold
+    sha256 = modelfile.sha256(file)
+    load = partial(_load_faster_rcnn, file, sha256)
+    return DetectorSpec(Path(name_or_file).name, sha256, threshold, load)
+
+
+def _load_faster_rcnn(file: Path, sha256: str, runtime: "Runtime") -> "Detector":
+    from img2kg.vision.detectors.faster_rcnn import FasterRcnn, read
+
+    return FasterRcnn(*read(file)).run_on(runtime, sha256)
+
+
+DETECTORS: dict[str, Callable[[], DetectorSpec]] = {
+    "detr": _detr,
+    **{name: partial(_faster_rcnn, name) for name in hub.TORCHVISION},
+}

@@ -1,0 +1,1 @@
+"""Image encoders: encode a photo once, then give any region its vector."""

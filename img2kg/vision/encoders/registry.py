@@ -1,0 +1,36 @@
+"""The encoders that a model file can name. Finding one imports no torch, and loads no model."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from img2kg.errors import Img2kgError
+from img2kg.vision import hub
+
+if TYPE_CHECKING:
+    from img2kg.vision.encoders.base import Encoder
+    from img2kg.vision.runtimes.base import Runtime
+
+
+class EncoderSpec(NamedTuple):
+    """An encoder's weights, the shape of what it gives, and how to load it."""
+
+    weights: hub.Pretrained
+    width: int  # of a region's vector
+    stride: int  # the pixels along one cell of its feature map
+    load: Callable[["Runtime"], "Encoder"]
+
+
+def find_encoder(name: str) -> EncoderSpec:
+    if name not in ENCODERS:
+        known = ", ".join(ENCODERS)
+        raise Img2kgError(f"there is no encoder {name!r}, only {known}: a later img2kg may have it")
+    return ENCODERS[name]
+
+
+def _load_vgg16(runtime: "Runtime") -> "Encoder":
+    from img2kg.vision.encoders.vgg16 import Vgg16Encoder
+
+    return Vgg16Encoder(runtime)
+
+
+ENCODERS = {"vgg16": EncoderSpec(hub.VGG16, width=4096, stride=16, load=_load_vgg16)}
