@@ -18,7 +18,7 @@ from img2kg.training import trials
 from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.metrics import average_precision, interval
 from img2kg.training.sources import find_sources
-from img2kg.vision.relations.config import DEICTIC
+from img2kg.vision.configs import DEICTIC
 from img2kg.vision.settings import DEICTIC_MODES, Settings
 
 VSR = ["above", "behind", "below", "beside", "inFrontOf", "inside", "on"]

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -15,7 +16,7 @@ import img2kg
 from img2kg.cli import main
 from img2kg.knowledge.ontology import relation_names
 from img2kg.vision import modelfile
-from img2kg.vision.relations.config import RelationConfig
+from img2kg.vision.configs import RelationConfig
 from img2kg.vision.settings import RELATIONS
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"]
@@ -72,3 +73,19 @@ def test_help_and_completion_import_nothing_heavy():
         done = subprocess.run(command + words, env=timed | env, capture_output=True, text=True)
         assert expected in done.stdout
         assert not re.search(r"\| +(torch|numpy|PIL|pyoxigraph)$", done.stderr, re.M)
+
+
+def test_the_architecture_page_names_real_files():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    named = re.findall(r"`([\w/]+(?:\.pyi?|\.ttl|/))`", page)
+    assert len(named) > 20
+    for name in named:
+        assert any((ROOT / "img2kg").rglob(name.rstrip("/"))) or (ROOT / name).exists(), name
+    assert all(f"`{folder.name}/" in page for folder in ROOT.glob("img2kg/[a-z]*/"))
+
+
+def test_no_two_types_share_a_name():
+    sources = (path.read_text("utf-8") for path in ROOT.glob("img2kg/**/*.py"))
+    pattern = r"^(?:class ([A-Z]\w+)|([A-Z]\w*[a-z]\w*)(?:: TypeAlias)? = )"
+    names = Counter(a or b for text in sources for a, b in re.findall(pattern, text, re.M))
+    assert [name for name, count in names.items() if count > 1] == []

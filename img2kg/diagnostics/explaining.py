@@ -23,12 +23,12 @@ from img2kg.pipeline.extractor import Extractor
 from img2kg.rules import BY_BOXES
 from img2kg.scene import Relation, Scene
 from img2kg.vision import modelfile
+from img2kg.vision.configs import DEICTIC
 from img2kg.vision.deictic import IMAGE_SIDE, WHOLE, DeicticClassifier, describe_pictures
 from img2kg.vision.device import choose_device
 from img2kg.vision.encoders.base import Encoder
 from img2kg.vision.encoders.registry import find_encoder
 from img2kg.vision.pixels import to_pixels
-from img2kg.vision.relations.config import DEICTIC
 from img2kg.vision.relations.scorer import RelationScorer
 from img2kg.vision.runtimes.registry import runtime_for
 from img2kg.vision.settings import Settings, relation_model

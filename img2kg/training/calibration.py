@@ -67,10 +67,8 @@ def calibrate(
             scale, shift = platt(detected)
             pooled = _rescaled(detected, scale, shift)
             for column in columns:
-                scales[column], shifts[column] = (
-                    scales[column] * scale,
-                    shifts[column] * scale + shift,
-                )
+                scales[column] *= scale
+                shifts[column] = shifts[column] * scale + shift
                 evidence[column] = _rescaled(evidence[column], scale, shift)
         # Calibrated confidences are steadier evidence of precision than a few verdicts are.
         threshold = lowest_threshold(pooled["confidence"], pooled["confidence"], wanted)

@@ -32,9 +32,9 @@ from img2kg.training.sources import with_split
 from img2kg.training.spellings import one_spelling
 from img2kg.training.splits import tenth_as_val
 from img2kg.vision import geometry, hub, modelfile
+from img2kg.vision.configs import DetectorConfig, Ranges
 from img2kg.vision.detectors import faster_rcnn
 from img2kg.vision.detectors.base import Detections, detect, distinct
-from img2kg.vision.detectors.config import DetectorConfig, Ranges
 from img2kg.vision.detectors.faster_rcnn import FasterRcnn
 from img2kg.vision.detectors.registry import faster_rcnn_file
 from img2kg.vision.device import choose_device

@@ -7,7 +7,7 @@ scoring every relation that the copy did not learn well enough to assert.
 import torch
 from msgspec.structs import replace
 
-from img2kg.vision.relations.config import DEICTIC
+from img2kg.vision.configs import DEICTIC
 from img2kg.vision.relations.model import RelationModel
 from img2kg.vision.relations.network import PairNetwork
 from img2kg.vision.relations.scorer import RelationScorer

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -16,11 +15,11 @@ from img2kg.training.fitting import Schedule, TrainingRun
 from img2kg.training.pair_stage import JITTER, PairStage, masked_loss
 from img2kg.training.pairs import UNKNOWN, PairRows, column, spill
 from img2kg.vision import geometry
+from img2kg.vision.configs import DEICTIC
 from img2kg.vision.encoders.base import Encoder
 from img2kg.vision.encoders.registry import find_encoder
 from img2kg.vision.layers import standardise
 from img2kg.vision.pixels import to_pixels
-from img2kg.vision.relations.config import DEICTIC
 from img2kg.vision.relations.model import RelationModel
 from img2kg.vision.relations.network import WIDTH, VisualBranch
 
@@ -28,48 +27,39 @@ _MOST_VALIDATED = 5000
 _WEIGHTS = [step / 20 for step in range(21)]
 
 
-class PairFeatures(NamedTuple):
-    """Judged pairs with their regions' vectors and the trained pair network's outputs."""
+def pair_features(
+    pictured: Iterable[tuple[Image.Image, PairRows]], encoder: Encoder, stage: PairStage, path: Path
+) -> PairRows:
+    """The labelled pairs of each picture, with their vectors and the pair network's outputs."""
+    relations = (stage.source_heads.shape[1],)
+    dtype = np.dtype(
+        [
+            ("regions", "f2", (3, find_encoder(encoder.name).width)),
+            ("fused", "f2", WIDTH),
+            ("logits", "f4", relations),
+            ("truth", "i1", relations),
+        ]
+    )
 
-    rows: PairRows
+    @torch.no_grad()
+    def chunk_of(item: tuple[Image.Image, PairRows]) -> PairRows:
+        image, rows = item
+        rows = rows[(rows["truth"] != UNKNOWN).any(1)]
+        chunk = np.zeros(len(rows), dtype)
+        if len(rows):
+            boxes = geometry.regions(column(rows, "boxes", "cpu")).flatten(0, 1)
+            pixels = to_pixels(image, (encoder.side, encoder.side))
+            regions = region_vectors(encoder, pixels, boxes).unflatten(0, (-1, 3))
+            logits, _, fused = stage(rows)
+            chunk["regions"], chunk["truth"] = regions.numpy(), rows["truth"]
+            chunk["fused"], chunk["logits"] = fused.cpu().numpy(), logits.cpu().numpy()
+        return chunk
 
-    @classmethod
-    def of(
-        cls,
-        pictured: Iterable[tuple[Image.Image, PairRows]],
-        encoder: Encoder,
-        stage: PairStage,
-        path: Path,
-    ) -> Self:
-        """Each item is a picture and its rows."""
-        relations = (stage.source_heads.shape[1],)
-        dtype = np.dtype(
-            [
-                ("regions", "f2", (3, find_encoder(encoder.name).width)),
-                ("fused", "f2", WIDTH),
-                ("logits", "f4", relations),
-                ("truth", "i1", relations),
-            ]
-        )
+    return spill(in_threads(chunk_of, pictured, encoder.workers), dtype, path)
 
-        @torch.no_grad()
-        def chunk_of(item: tuple[Image.Image, PairRows]) -> PairRows:
-            image, rows = item
-            rows = rows[(rows["truth"] != UNKNOWN).any(1)]
-            chunk = np.zeros(len(rows), dtype)
-            if len(rows):
-                boxes = geometry.regions(column(rows, "boxes", "cpu")).flatten(0, 1)
-                pixels = to_pixels(image, (encoder.side, encoder.side))
-                regions = region_vectors(encoder, pixels, boxes).unflatten(0, (-1, 3))
-                logits, _, fused = stage(rows)
-                chunk["regions"], chunk["truth"] = regions.numpy(), rows["truth"]
-                chunk["fused"], chunk["logits"] = fused.cpu().numpy(), logits.cpu().numpy()
-            return chunk
 
-        return cls(spill(in_threads(chunk_of, pictured, encoder.workers), dtype, path))
-
-    def sample(self) -> PairRows:
-        return self.rows[:: 1 + len(self.rows) // _MOST_VALIDATED]
+def _sample(rows: PairRows) -> PairRows:
+    return rows[:: 1 + len(rows) // _MOST_VALIDATED]
 
 
 def mirrored(image: Image.Image, rows: PairRows) -> tuple[Image.Image, PairRows]:
@@ -83,9 +73,7 @@ def mirrored(image: Image.Image, rows: PairRows) -> tuple[Image.Image, PairRows]
     return ImageOps.mirror(image), rows
 
 
-def fit_visual(
-    run: TrainingRun, visual: VisualBranch, train: PairFeatures, val: PairFeatures
-) -> None:
+def fit_visual(run: TrainingRun, visual: VisualBranch, train: PairRows, val: PairRows) -> None:
     """Learn what pixels add to the pair network's logits. The score is minus the loss on `val`."""
 
     def loss_of(rows: PairRows) -> Tensor:
@@ -96,14 +84,14 @@ def fit_visual(
         "pixels",
         visual,
         Schedule(epochs=5, batch=64, rate=2e-4, decay=1.0, may_keep_start=True),
-        len(train.rows),
-        lambda batch: loss_of(train.rows[batch]),
-        lambda: -loss_of(val.sample()).item(),
+        len(train),
+        lambda batch: loss_of(train[batch]),
+        lambda: -loss_of(_sample(val)).item(),
     )
 
 
 def fit_deictic(
-    run: TrainingRun, model: RelationModel, train: list[PairFeatures], val: PairFeatures
+    run: TrainingRun, model: RelationModel, train: list[PairRows], val: PairRows
 ) -> float:
     """Train the MLP on the pairs with a deictic label, and return its weight beside geometry."""
     mlp, visual = model.mlp, model.heads[0].visual
@@ -112,13 +100,13 @@ def fit_deictic(
     places = [
         (part, row)
         for part, features in enumerate(train)
-        for row in np.flatnonzero((features.rows["truth"][:, columns] == 1).any(1))
+        for row in np.flatnonzero((features["truth"][:, columns] == 1).any(1))
     ]
-    judged = val.sample()[(val.sample()["truth"][:, columns] != UNKNOWN).any(1)]
+    judged = _sample(val)[(_sample(val)["truth"][:, columns] != UNKNOWN).any(1)]
     truth = column(judged, "truth", run.device)[:, columns]
 
     def loss_of(batch: NDArray[np.int64]) -> Tensor:
-        rows = np.stack([train[places[at][0]].rows[places[at][1]] for at in batch])
+        rows = np.stack([train[places[at][0]][places[at][1]] for at in batch])
         regions = F.dropout(standardise(column(rows, "regions", run.device)), 0.8)
         true = (column(rows, "truth", run.device)[:, columns] == 1).float()
         return F.cross_entropy(mlp(regions.flatten(1)), true / true.sum(1, keepdim=True))

@@ -16,7 +16,7 @@ from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.training.sources import find_sources
 from img2kg.vision import geometry
-from img2kg.vision.detectors.config import Ranges
+from img2kg.vision.configs import Ranges
 from img2kg.vision.detectors.detr import DETR
 from img2kg.vision.encoders.vgg16 import CONVOLUTIONS, FC, Vgg16Encoder
 from img2kg.vision.modelfile import INT8_RANGES

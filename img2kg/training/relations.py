@@ -13,6 +13,7 @@ from img2kg.files import StrPath, check_writable
 from img2kg.knowledge.ontology import relation_names, relation_rules
 from img2kg.photos.decode import open_photo
 from img2kg.progress import track
+from img2kg.rules import RelationRules
 from img2kg.tally import say_count
 from img2kg.training import synth
 from img2kg.training.calibration import calibrate
@@ -22,18 +23,18 @@ from img2kg.training.fitting import Epoch, TrainingRun, resumable
 from img2kg.training.labelling import Labelling, PredicateMap, learnable, reference_source
 from img2kg.training.pair_stage import Loss, PairStage
 from img2kg.training.pairs import PairRows, RowMaker, spill
-from img2kg.training.pixel_stage import PairFeatures, fit_deictic, fit_visual, mirrored
+from img2kg.training.pixel_stage import fit_deictic, fit_visual, mirrored, pair_features
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor
-from img2kg.vision.detectors.coco import CLASSES
-from img2kg.vision.device import choose_device
-from img2kg.vision.relations.config import (
+from img2kg.vision.configs import (
     BRANCHES,
     DEICTIC,
     HeadConfig,
     PairMlpConfig,
     RelationConfig,
 )
+from img2kg.vision.detectors.coco import CLASSES
+from img2kg.vision.device import choose_device
 from img2kg.vision.relations.model import RelationModel
 from img2kg.vision.relations.network import PairNetwork
 from img2kg.vision.relations.scorer import UNNAMED, RelationScorer
@@ -84,16 +85,13 @@ def train_relations(
     if base and (recipe.as_spelled or base.config.as_spelled):
         raise Img2kgError("a model with predicates as spelled cannot be combined with another")
     recipe = replace(recipe, encoder=base.config.encoder) if base else recipe
-    predicates = (
-        PredicateMap(as_spelled=True) if recipe.as_spelled else PredicateMap(relation_rules())
-    )
+    rules = RelationRules() if recipe.as_spelled else relation_rules()
+    predicates = PredicateMap(rules, recipe.as_spelled)
     labelled = []
     for source in sources:
         say_count(source.path, source.splits["test"], "`test` rows, which are left alone")
-        labelling = Labelling.of(
-            source, predicates, source.scenes("train"), val=source.scenes("val")
-        )
-        labelled.append((source, labelling))
+        train, val = source.scenes("train"), source.scenes("val")
+        labelled.append((source, Labelling.of(source, predicates, train, val=val)))
     names = learnable(labelling for _, labelling in labelled)
     if not names:
         paths = ", ".join(str(source.path) for source in sources)
@@ -131,12 +129,7 @@ class _Training:
         self.labelled, self.names, self.recipe, self.run = labelled, names, recipe, run
         self.labellings = [labelling for _, labelling in labelled]
         self.references = [reference_source(name, self.labellings) for name in names]
-        own = {
-            name
-            for labelling in self.labellings
-            if labelling.predicates.open
-            for name in labelling.named
-        }
+        own = {name for one in self.labellings if one.predicates.open for name in one.named}
         self.assertable = set(names) if recipe.as_spelled else relation_names() | own
         # A user's own predicate may depend on left and right.
         self.mirror = not recipe.as_spelled and own <= relation_names()
@@ -167,10 +160,10 @@ class _Training:
             return model
         encoder = load_encoder(recipe.encoder, run.device)
         train_pairs, val_pairs = (
-            PairFeatures.of(self._pictured(split), encoder, stage, run.folder / f"{split}.pairs")
+            pair_features(self._pictured(split), encoder, stage, run.folder / f"{split}.pairs")
             for split in ("train", "val")
         )
-        pictured = len(train_pairs.rows), len(val_pairs.rows)
+        pictured = len(train_pairs), len(val_pairs)
         if min(pictured) < _LEAST_PICTURED:
             if any(pictured):
                 log.warning(
@@ -183,12 +176,12 @@ class _Training:
         deictic = set(DEICTIC) <= set(self.names) and not recipe.as_spelled and not base
         if deictic:
             columns = [self.names.index(name) for name in DEICTIC]
-            deictic = (val_pairs.rows["truth"][:, columns] == 1).sum() >= _LEAST_PICTURED
+            deictic = (val_pairs["truth"][:, columns] == 1).sum() >= _LEAST_PICTURED
         model = self._model(stage, pixels=True, deictic=deictic)
         assert model.heads[0].visual
         fit_visual(run, model.heads[0].visual, train_pairs, val_pairs)
         if deictic:
-            composed = PairFeatures.of(
+            composed = pair_features(
                 self._synthetic(kit, encoder.side), encoder, stage, run.folder / "synthetic.pairs"
             )
             weight = fit_deictic(run, model, [train_pairs, composed], val_pairs)

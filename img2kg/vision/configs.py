@@ -1,8 +1,38 @@
-"""What the files of the two classifiers say of themselves."""
+"""What each kind of model file says of itself. Files last, so a new field needs a default."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from img2kg.vision.modelfile import EncoderConfig
+from msgspec import Struct, to_builtins
+
+BRANCHES = ("labels", "masks", "boxes", "pixels")
+DEICTIC = ("above", "below", "beside", "inFrontOf", "behind")  # the pair MLP's classes
+
+Ranges = dict[str, dict[str, list[float]]]  # by network and module: its input's least and greatest
+
+
+class Config(Struct, kw_only=True):
+    KIND: ClassVar[str]
+    training: dict[str, Any] = {}  # a record for people, which no model reads
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
+
+
+class DetectorConfig(Config, kw_only=True):
+    KIND: ClassVar[str] = "detector"
+    USUAL_THRESHOLD: ClassVar[float] = 0.7
+
+    architecture: str
+    side: int  # the shorter side at which it reads a photo
+    labels: tuple[str, ...] = ()  # none means COCO's
+    threshold: float = USUAL_THRESHOLD
+    ranges: Ranges | None = None  # for int8
+
+
+class EncoderConfig(Config, kw_only=True):
+    """The config of a model that reads an encoder's vectors."""
+
+    encoder: str = "vgg16"  # its name in the registry. The files of 0.1.0 name none
 
 
 class ObjectConfig(EncoderConfig, kw_only=True):
@@ -17,3 +47,34 @@ class DeicticConfig(EncoderConfig, kw_only=True):
 
     relations: list[str]
     layout: bool  # whether it also reads how strongly each cell of the feature map responds
+
+
+class HeadConfig(Struct):
+    """What one training learned. A fine-tuned model has several heads."""
+
+    relations: list[str | None]  # its outputs. None is one that an earlier head serves better
+    branches: list[str]
+
+
+class PairMlpConfig(Struct):
+    weight: float  # of its votes beside the heads' logits
+
+
+class RelationConfig(EncoderConfig, kw_only=True):
+    KIND: ClassVar[str] = "relations"
+
+    heads: list[HeadConfig]
+    labels: list[str]  # those whose text vectors the file holds
+    thresholds: dict[str, float]  # of the relations that it may assert
+    as_spelled: bool = False  # its relations are a data set's predicates, and no axiom holds
+    deictic: PairMlpConfig | None = None
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        """Each relation's place among all heads' outputs: that in the last head to list it."""
+        names = (name for head in self.heads for name in head.relations)
+        return {name: place for place, name in enumerate(names) if name}
+
+    @property
+    def sees_pixels(self) -> bool:
+        return self.deictic is not None or any("pixels" in head.branches for head in self.heads)

@@ -4,13 +4,14 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from safetensors import SafetensorError, safe_open
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, replacing
+from img2kg.vision.configs import Config
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,23 +21,6 @@ INT8_RANGES = SHIPPED / "int8-ranges.json"
 FORMAT = 1
 _LARGE = 1_000_000  # elements
 _SCALE = ":scale"
-
-
-class Config(msgspec.Struct, kw_only=True):
-    """What a model file says of itself. Files last, so a new field needs a default."""
-
-    KIND: ClassVar[str]
-    training: dict[str, Any] = {}
-
-    def as_dict(self) -> dict[str, Any]:
-        return dict(msgspec.to_builtins(self))
-
-
-class EncoderConfig(Config, kw_only=True):
-    """The config of a model that reads an encoder's vectors."""
-
-    encoder: str = "vgg16"  # its name in the registry. The files of 0.1.0 name none
-
 
 C = TypeVar("C", bound=Config)
 

@@ -9,11 +9,10 @@ from img2kg.files import StrPath
 from img2kg.scene import Extraction, Model
 from img2kg.version import __version__
 from img2kg.vision import hub, modelfile
-from img2kg.vision.configs import ObjectConfig
+from img2kg.vision.configs import ObjectConfig, RelationConfig
 from img2kg.vision.detectors.registry import DetectorSpec, find_detector
 from img2kg.vision.device import choose_device, choose_precision
 from img2kg.vision.encoders.registry import find_encoder
-from img2kg.vision.relations.config import RelationConfig
 
 RELATIONS = modelfile.SHIPPED / "relations.safetensors"
 OBJECT_CLASSIFIER = modelfile.SHIPPED / "objects.safetensors"

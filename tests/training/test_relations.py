@@ -111,7 +111,7 @@ def test_pixels_and_the_deictic_mlp_train_on_rows_with_a_picture(tmp_path):
         "pixels",
         "deictic",
     }
-    assert 0 <= about["deictic"]["weight"] <= 1
+    assert RelationScorer.load(tmp_path / "a", relation_rules()).model.mlp is not None
 
 
 def test_mistakes_are_named_before_any_training(data, tmp_path):

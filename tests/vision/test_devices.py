@@ -13,9 +13,8 @@ from torchvision.ops import poolers
 from img2kg.errors import Img2kgError
 from img2kg.training.pair_stage import margin_loss
 from img2kg.vision import device, modelfile
-from img2kg.vision.configs import ObjectConfig
+from img2kg.vision.configs import DetectorConfig, ObjectConfig
 from img2kg.vision.detectors import faster_rcnn
-from img2kg.vision.detectors.config import DetectorConfig
 from img2kg.vision.detectors.faster_rcnn import FasterRcnn
 from img2kg.vision.runtimes.base import NetworkSpec, TorchRuntime
 

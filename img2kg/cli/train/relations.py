@@ -11,19 +11,19 @@ from img2kg.cli.train import _epochs
 
 @click.command()
 @_options.data
+@_options.negatives
 @_options.model_output("relations")
 @click.option(
     "--start",
     metavar="shipped|FILE",
     help="Build on this model: keep its relations, and add or replace those of DATA.",
 )
-@click.option("--epochs", type=click.IntRange(1), default=12, show_default=True)
-@_options.seed
+@_options.epochs(default=12)
+@_options.seed()
 @click.option(
     "--loss",
     type=click.Choice(["sigmoid", "margin"]),
     default="sigmoid",
-    show_default=True,
     help="One masked sigmoid a relation, or the paper's multi-label margin loss.",
 )
 @click.option(
@@ -39,14 +39,13 @@ from img2kg.cli.train import _epochs
 )
 @click.option(
     "--cutouts",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=_options.INPUT_FOLDER,
     help="Cut-outs for the deictic MLP's synthetic scenes.  [default: drawn shapes]",
 )
 @click.option(
     "--synthetic",
     type=click.IntRange(0),
     default=900,
-    show_default=True,
     help="How many synthetic scenes the deictic MLP learns from.",
 )
 @_options.device
@@ -67,7 +66,7 @@ def relations(
     """
     from img2kg.training.relations import RelationsRecipe, train_relations
     from img2kg.training.sources import find_sources
-    from img2kg.vision.relations.config import BRANCHES
+    from img2kg.vision.configs import BRANCHES
     from img2kg.vision.settings import RELATIONS
 
     sources = find_sources(data, negatives)

@@ -19,9 +19,9 @@ from torchvision.ops import MultiScaleRoIAlign
 
 from img2kg.errors import Img2kgError
 from img2kg.vision import modelfile
+from img2kg.vision.configs import DetectorConfig, Ranges
 from img2kg.vision.detectors.base import Detections
 from img2kg.vision.detectors.coco import CLASSES
-from img2kg.vision.detectors.config import DetectorConfig, Ranges
 from img2kg.vision.runtimes.base import NetworkSpec, Runtime, on_first_use
 from img2kg.vision.runtimes.half import HalfPrecision
 from img2kg.vision.sizes import FULL_SIDE, input_size

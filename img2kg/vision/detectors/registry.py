@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.vision import hub, modelfile
-from img2kg.vision.detectors.config import DetectorConfig
+from img2kg.vision.configs import DetectorConfig
 
 if TYPE_CHECKING:
     from img2kg.vision.detectors.base import Detector

@@ -1,1 +1,1 @@
-"""The relation model: its config, its network, and the scoring and shortlisting around it."""
+"""The relation model: its network, and the scoring and shortlisting around it."""

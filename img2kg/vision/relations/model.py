@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from img2kg.vision.configs import DEICTIC, RelationConfig
 from img2kg.vision.encoders.registry import find_encoder
 from img2kg.vision.layers import DeicticMlp, standardise
-from img2kg.vision.relations.config import DEICTIC, RelationConfig
 from img2kg.vision.relations.network import TEXT_WIDTH, Head, PairLogits, Pairs
 
 SWAPPED = [1, 0, 2]  # a pair's regions, with its subject and object exchanged

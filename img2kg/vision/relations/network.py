@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from img2kg.vision import geometry
+from img2kg.vision.configs import BRANCHES, HeadConfig
 from img2kg.vision.layers import standardise
-from img2kg.vision.relations.config import BRANCHES, HeadConfig
 
 TEXT_WIDTH = 384
 WIDTH = 256

@@ -9,7 +9,7 @@ from img2kg.files import StrPath
 from img2kg.rules import RelationRules
 from img2kg.scene import Scene
 from img2kg.vision import geometry, modelfile
-from img2kg.vision.relations.config import DEICTIC, RelationConfig
+from img2kg.vision.configs import DEICTIC, RelationConfig
 from img2kg.vision.relations.model import SWAPPED, RelationModel
 from img2kg.vision.relations.network import Pairs
 from img2kg.vision.text import vector_of

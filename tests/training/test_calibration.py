@@ -1,0 +1,59 @@
+"""Thresholds and confidences that are fitted on a detector's own boxes."""
+
+import json
+
+import pytest
+import torch
+from support import PHOTOS, succeeds
+
+import img2kg
+from img2kg import Box, Relation
+from img2kg.training import calibration
+from img2kg.training.fitting import Schedule, TrainingRun
+from img2kg.training.labelling import Labelling, PredicateMap
+from img2kg.training.trials import ModelPredictor
+
+
+@pytest.fixture(scope="module")
+def coffee():
+    """The detector's own objects as labels: the cup, the table and the spoon come first."""
+    (scene,) = img2kg.extract(PHOTOS / "coffee.jpg", object_threshold=0.5, device="cpu")
+    return scene.replace(relations=(), extraction=None, split="val")
+
+
+def test_the_object_threshold_rises_to_shut_out_what_is_not_labelled(coffee, tmp_path):
+    def fitted(objects):
+        img2kg.write_scenes([coffee.replace(objects=objects)], data := tmp_path / "val.jsonl")
+        printed = succeeds("evaluate", data, "--calibrate", "--format=json", "--device=cpu").stdout
+        return json.loads(printed)["object_threshold"]
+
+    _, table, spoon, *_ = coffee.objects
+    assert fitted(coffee.objects) == 0.5
+    assert spoon.score < fitted(coffee.objects[:2]) <= table.score
+
+
+def test_confidence_falls_to_how_often_the_detected_boxes_are_right(coffee, tmp_path, monkeypatch):
+    monkeypatch.setattr(calibration, "_LEAST_DETECTED", 8)
+    right = coffee.replace(objects=coffee.objects[:3], relations=(Relation(0, "on", 1),))
+    cup, *others = right.objects
+    wrong = right.replace(objects=(cup.replace(box=Box(30, 40, 200, 280)), *others))
+
+    def confidence(rows):
+        img2kg.write_scenes(rows, data := tmp_path / "val.jsonl")
+        (source,), predictor = img2kg.find_sources([data]), ModelPredictor(img2kg.Settings())
+        labelling = Labelling.of(source, PredicateMap(predictor.scorer.rules), rows)
+        calibration.calibrate(predictor, [(source, labelling)], [0] * len(predictor.names))
+        return predictor.score(right, [(0, 1)]).confidence[0, predictor.names.index("on")].item()
+
+    assert confidence([right] * 20) > 0.85
+    assert 0.35 < confidence([right, wrong] * 10) < 0.7
+
+
+@pytest.mark.parametrize("may_keep_start", [False, True])
+def test_untrained_weights_never_win_the_choice_of_an_epoch(may_keep_start, tmp_path):
+    model, scores = torch.nn.Linear(1, 1), iter([1.0, 0.0, 0.0])
+    start = model.weight.item()
+    schedule = Schedule(2, batch=1, rate=0.1, decay=0, may_keep_start=may_keep_start)
+    run = TrainingRun(tmp_path, 0, "cpu", lambda _: None)
+    run.fit("stage", model, schedule, 4, lambda _: model.weight.sum(), lambda: next(scores))
+    assert (model.weight.item() == start) == may_keep_start
