@@ -105,8 +105,8 @@ def ablate_features(
     fc0 = mlp.fc0(features).relu()
     fc1 = mlp.fc1(fc0).relu()
     layers = {
-        "FC-0": _Layer(fc0, mlp.fc1, lambda sums: mlp.out(sums.relu()), labels, members),
-        "FC-1": _Layer(fc1, mlp.out, lambda sums: sums, labels, members),
+        "FC-0": _HiddenLayer(fc0, mlp.fc1, lambda sums: mlp.out(sums.relu()), labels, members),
+        "FC-1": _HiddenLayer(fc1, mlp.out, lambda sums: sums, labels, members),
     }
     return Ablation(
         {relation: int(rows.sum()) for relation, rows in members.items()},
@@ -115,25 +115,25 @@ def ablate_features(
     )
 
 
-class _Layer:
+class _HiddenLayer:
     """A hidden layer's outputs [N, nodes], the linear layer that reads them, and what follows."""
 
     def __init__(
         self,
         outputs: Tensor,
-        reader: nn.Linear,
-        finish: Callable[[Tensor], Tensor],
+        next_layer: nn.Linear,
+        to_logits: Callable[[Tensor], Tensor],
         labels: Tensor,
         members: dict[str, Tensor],
     ) -> None:
-        self.outputs, self.weight, self.finish = outputs, reader.weight, finish
+        self.outputs, self.weight, self.to_logits = outputs, next_layer.weight, to_logits
         self.labels, self.members = labels, members
-        self.sums = reader(outputs)
-        self.loss = F.cross_entropy(finish(self.sums).double(), labels, reduction="none")
+        self.sums = next_layer(outputs)
+        self.loss = F.cross_entropy(to_logits(self.sums).double(), labels, reduction="none")
 
     def zeroed(self, nodes: list[int]) -> tuple[Tensor, Tensor]:
         """For each scene: E, and whether the answer is still right."""
-        logits = self.finish(self.sums.addmm(self.outputs[:, nodes], -self.weight[:, nodes].T))
+        logits = self.to_logits(self.sums.addmm(self.outputs[:, nodes], -self.weight[:, nodes].T))
         loss = F.cross_entropy(logits.double(), self.labels, reduction="none")
         return loss - self.loss, logits.argmax(1) == self.labels
 

@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -42,12 +42,12 @@ _STYLE = {
     "legend.frameon": False,
     "svg.hashsalt": "img2kg",
 }
-_turn = threading.RLock()  # Matplotlib's style and font cache are shared by all threads
+_lock = threading.RLock()  # Matplotlib's style and font cache are shared by all threads
 
 Painter = Callable[[Figure], None]  # sets the figure's size, and fills it
 
 
-class Sheet:
+class PanelRow:
     """A figure as a row of panels, each shaped for a photo of `size`. Lengths are in inches."""
 
     def __init__(
@@ -106,19 +106,15 @@ def save_figure(paint: Painter, path: StrPath) -> None:
     """Write the figure whole or not at all, in the format of the path's extension."""
     kind = check_figure_path(path)
     with replacing(path) as stream:
-        _render(paint, stream, kind)
+        stream.write(render(paint, kind))
 
 
-def figure_png(paint: Painter) -> bytes:
+def render(paint: Painter, kind: str = "png") -> bytes:
     stream = io.BytesIO()
-    _render(paint, stream, "png")
-    return stream.getvalue()
-
-
-def _render(paint: Painter, stream: BinaryIO, kind: str) -> None:
-    with _turn, matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+    with _lock, matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(dpi=110)
         FigureCanvasAgg(figure)  # keeps one renderer for all the measuring of text
         paint(figure)
         figure.savefig(stream, format=kind, **_FORMATS[kind])
+    return stream.getvalue()

@@ -12,9 +12,9 @@ from img2kg.diagnostics.drawing import (
     FAINT,
     INK,
     MUTED,
-    Sheet,
+    PanelRow,
     colour_of,
-    figure_png,
+    render,
     save_figure,
     short,
 )
@@ -44,38 +44,38 @@ def heatmap_png(why: Explanation) -> bytes:
     """The picture's last panel alone: the heatmap over the photo, with its colour scale."""
 
     def paint(figure: Figure) -> None:
-        _heat_panel(Sheet(figure, why.size, 1, head=0.45, foot=0.85, panel=5.5), 0, why)
+        _heat_panel(PanelRow(figure, why.size, 1, head=0.45, foot=0.85, panel=5.5), 0, why)
 
-    return figure_png(paint)
+    return render(paint)
 
 
 def _paint(why: Explanation, figure: Figure) -> None:
-    sheet = Sheet(figure, why.size, 3, head=1.55, foot=0.85)
-    sheet.write(0.25, why.headline, 17, INK, "bold")
-    sheet.write(0.68, "\n".join(why.findings()), 10.5, MUTED)
-    first, middle = sheet.axes(0), sheet.axes(1)
+    panels = PanelRow(figure, why.size, 3, head=1.55, foot=0.85)
+    panels.write(0.25, why.headline, 17, INK, "bold")
+    panels.write(0.68, "\n".join(why.findings()), 10.5, MUTED)
+    first, middle = panels.axes(0), panels.axes(1)
     draw_photo(first, why.image, why.size, short(why.name, 40))
     if isinstance(why, FactExplanation):
         draw_boxes(first, why.scene, why.pair)
         draw_scene_graph(middle, why.scene, why.number)
         lines = textwrap.wrap(formula(why.scene), 108, max_lines=3, placeholder=" …")
-        sheet.write(sheet.height - sheet.foot + 0.17, "\n".join(lines), 9.5, INK)
+        panels.write(panels.height - panels.foot + 0.17, "\n".join(lines), 9.5, INK)
     elif isinstance(why, ImageExplanation):
         _probabilities(middle, why)
-    _heat_panel(sheet, 2, why)
+    _heat_panel(panels, 2, why)
 
 
-def _heat_panel(sheet: Sheet, column: int, why: Explanation) -> None:
+def _heat_panel(panels: PanelRow, column: int, why: Explanation) -> None:
     """The photo is pale and colourless here, so that every colour over it is data."""
-    axes, faded = sheet.axes(column), why.image.convert("L").point(lambda grey: 80 + grey * 0.62)
+    axes, faded = panels.axes(column), why.image.convert("L").point(lambda grey: 80 + grey * 0.62)
     draw_photo(axes, faded.convert("RGB"), why.size, "What a grey mask changes")
     if isinstance(why, FactExplanation):
         for end in why.pair:
             outline(axes, why.scene.objects[end].box, colour_of(end), 1.5)
     _heatmap(axes, why)
     if why.heatmap:
-        strip = sheet.axes(column, 0.55, 0.12)
-        bar = sheet.figure.colorbar(axes.images[1], strip, orientation="horizontal")
+        strip = panels.axes(column, 0.55, 0.12)
+        bar = panels.figure.colorbar(axes.images[1], strip, orientation="horizontal")
         bar.set_label("against the claim  ←  E (nats)  →  for the claim", size=9)
         strip.tick_params(labelsize=8, length=2)
         strip.locator_params(nbins=5)

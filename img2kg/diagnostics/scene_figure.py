@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 from PIL import Image
 
-from img2kg.diagnostics.drawing import Sheet, colour_of, figure_png, short
+from img2kg.diagnostics.drawing import PanelRow, colour_of, render, short
 from img2kg.diagnostics.pictures import read_picture
 from img2kg.diagnostics.scene_graph import draw_scene_graph
 from img2kg.diagnostics.wording import names_of
@@ -29,21 +29,21 @@ def scene_png(scene: Scene, photo: StrPath | ImageLike | None = None) -> bytes:
     scene = scene.reviewed()
     source = scene.image if photo is None else photo
     if source is None:
-        boxes = [thing.box for thing in scene.objects]
-        extent = (round(max([1, *(box[side] for box in boxes)])) for side in (2, 3))
-        image, (width, height) = Image.new("RGB", (1, 1), "#f4f6f9"), extent
+        image = Image.new("RGB", (1, 1), "#f4f6f9")
+        width = round(max([1, *(thing.box.x2 for thing in scene.objects)]))
+        height = round(max([1, *(thing.box.y2 for thing in scene.objects)]))
     else:
         image, (width, height), _ = read_picture(source)
     size = scene.width or width, scene.height or height
 
     def paint(figure: Figure) -> None:
-        sheet = Sheet(figure, size, 2, head=0.45, foot=0.2, panel=4.8)
-        axes = sheet.axes(0)
+        panels = PanelRow(figure, size, 2, head=0.45, foot=0.2, panel=4.8)
+        axes = panels.axes(0)
         draw_photo(axes, image, size, short(one_line(scene.name or ""), 48))
         draw_boxes(axes, scene)
-        draw_scene_graph(sheet.axes(1), scene)
+        draw_scene_graph(panels.axes(1), scene)
 
-    return figure_png(paint)
+    return render(paint)
 
 
 def draw_photo(axes: Axes, photo: Image.Image, size: tuple[int, int], title: str) -> None:
@@ -69,13 +69,12 @@ def draw_boxes(axes: Axes, scene: Scene, pair: Collection[int] = ()) -> None:
         if len(taken) == _MOST_LABELS:
             continue
         tag = {"facecolor": colour, "edgecolor": "none", "pad": 1.5}
-        label = axes.annotate(short(name), box[:2], (2, 0), textcoords="offset points", bbox=tag)
+        corner = box.x1, box.y1
+        label = axes.annotate(short(name), corner, (2, 0), textcoords="offset points", bbox=tag)
         label.set(color="white", size=8, weight="bold", zorder=5 if node in pair else 4)
         label.set_annotation_clip(False)
-        inside, outside = (
-            [(box.y1, "top"), (box.y2, "bottom")],
-            [(box.y1, "bottom"), (box.y2, "top")],
-        )
+        inside = [(box.y1, "top"), (box.y2, "bottom")]
+        outside = [(box.y1, "bottom"), (box.y2, "top")]
         small = box.height < axes.get_ylim()[0] / 6  # a label inside would hide the object
         for y, side in outside + inside if small else inside + outside:
             label.xy = box.x1, y

@@ -14,9 +14,9 @@ from msgspec import Struct
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
-from img2kg.formats.cocoshapes import Annotation, Id, lighten
+from img2kg.formats.cocoshapes import Annotation, Id, drop_outlines
 from img2kg.formats.locating import locator, usual_folders
-from img2kg.formats.scenefile import BadBox, numbered_scenes
+from img2kg.formats.scenefile import BadBox, parsed_scenes
 from img2kg.scene import FileName, Label, Scene, SceneObject
 from img2kg.tally import Tally, say_kinds
 from img2kg.words import tidy
@@ -72,8 +72,8 @@ def read_rows(path: StrPath, photos: Sequence[StrPath] = ()) -> list[Row]:
     if path.suffix.lower() == ".json":
         rows, folders = _coco_rows(path, bad), usual_folders(folder, path.stem)
     else:
-        lines = numbered_scenes(path, Path(), bad)
-        rows, folders = [Row(f"{path}, line {n}", s.reviewed()) for n, s in lines], [folder]
+        lines = parsed_scenes(path, Path(), bad)
+        rows, folders = [Row(where, scene.reviewed()) for where, scene in lines], [folder]
     _say_bad_boxes(path, bad, good=sum(len(scene.objects) for _, scene in rows))
     given = [Path(os.path.abspath(place)) for place in photos]  # noqa: PTH100, links stay links
     locate = locator([scene.image for _, scene in rows if scene.image], folders, given, path.stem)
@@ -100,9 +100,8 @@ def _say_bad_boxes(path: Path, bad: Sequence[BadBox], good: int) -> None:
 def _coco_rows(path: Path, bad: list[BadBox]) -> list[Row]:
     coco = _decode(path)
     categories = _by_id(coco.categories or (), f"{path}, categories")
-    objects: dict[str, list[SceneObject]] = {
-        key: [] for key in _by_id(coco.images, f"{path}, images")
-    }
+    images = _by_id(coco.images, f"{path}, images")
+    objects: dict[str, list[SceneObject]] = {key: [] for key in images}
     crowds: Counter[str] = Counter()
     for number, entry in enumerate(coco.annotations or ()):
         try:
@@ -158,7 +157,7 @@ def _decode(path: Path) -> _Coco:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise Img2kgError(f"{path}: over the limit of {MAX_BYTES / 1e9:g} GB")
-        fields = json.loads(path.read_bytes(), object_hook=lighten)  # msgspec's refuses NaN
+        fields = json.loads(path.read_bytes(), object_hook=drop_outlines)  # msgspec's refuses NaN
         return msgspec.convert(fields, _Coco, strict=False)
     except OSError as error:
         raise Img2kgError(f"cannot read {path}: {error.strerror}") from error

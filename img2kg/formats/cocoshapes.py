@@ -75,7 +75,7 @@ class Annotation(Struct):
         return degrees
 
 
-def lighten(entry: dict[str, Any]) -> dict[str, Any]:
+def drop_outlines(entry: dict[str, Any]) -> dict[str, Any]:
     """A hook for the JSON parser that forgets unneeded points, which are most of a large file."""
     if entry.get("segmentation") and entry.get("bbox") not in _NO_BOX:
         entry["segmentation"] = _A_MASK if isinstance(entry["segmentation"], dict) else _POLYGONS

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 
-class Disk:
+class DiskNames:
     """Knows how the disk spells names. It lists each folder once at most."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ def locator(
     chosen = list(dict.fromkeys(path if path.is_dir() else path.parent for path in given))
     folders = [*(f for top in chosen for f in _below(top, stem)), *near]
     folders += [top.parent for top in chosen]
-    disk = Disk()
+    disk = DiskNames()
 
     def joiner(folder: Path, drop: int) -> Callable[[Path], Path]:
         return lambda name: disk.spelling(folder.joinpath(*name.parts[drop:]))

@@ -13,7 +13,7 @@ import msgspec
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, replacing
-from img2kg.formats.locating import Disk
+from img2kg.formats.locating import DiskNames, real_place
 from img2kg.scene import MAX_OBJECTS, Claim, FileName, Metadata, Relation, Scene, SceneObject
 from img2kg.words import tidy
 
@@ -38,18 +38,18 @@ def read_scenes(path: StrPath) -> Iterator[Scene]:
     return (scene for _, scene in located_scenes(path))
 
 
-def located_scenes(path: StrPath) -> Iterator[tuple[int, Scene]]:
-    """Each scene with the number of its line, and with its `image` as the disk spells it."""
-    disk = Disk()
-    for number, scene in numbered_scenes(path, Path(path).resolve().parent):
+def located_scenes(path: StrPath) -> Iterator[tuple[str, Scene]]:
+    """Each scene with its place ("a.jsonl, line 7"), and its `image` as the disk spells it."""
+    disk = DiskNames()
+    for where, scene in parsed_scenes(path, Path(path).resolve().parent):
         image = scene.image and disk.spelling(scene.image)
-        yield number, scene if image == scene.image else scene.replace(image=image)
+        yield where, scene if image == scene.image else scene.replace(image=image)
 
 
-def numbered_scenes(
+def parsed_scenes(
     path: StrPath, folder: Path, bad: list[BadBox] | None = None
-) -> Iterator[tuple[int, Scene]]:
-    """Each scene with the number of its line, and with its `image` joined to `folder`.
+) -> Iterator[tuple[str, Scene]]:
+    """Each scene with its place, and with its `image` joined to `folder`.
 
     With `bad`, a box that cannot be read joins that list, and is a rejected object of its scene.
     """
@@ -65,28 +65,28 @@ def numbered_scenes(
 
 def _scenes(
     text: TextIO, path: StrPath, folder: Path, bad: list[BadBox] | None
-) -> Iterator[tuple[int, Scene]]:
+) -> Iterator[tuple[str, Scene]]:
     for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
+        where = f"{path}, line {number}"
         try:
             if len(line) > MAX_LINE:
                 raise ValueError(f"longer than the limit of {MAX_LINE:,} characters")
             if line.isspace():
                 continue
             fields = json.loads(line, object_pairs_hook=_unique)
-            faults = [] if bad is None else _reject_bad_boxes(fields, f"{path}, line {number}")
+            if bad is not None:
+                bad += _reject_bad_boxes(fields, where)
             scene = from_row(fields, folder)
         except json.JSONDecodeError as error:
             raise Img2kgError(
-                f"{path}, line {number}, column {error.pos + 1}: not valid JSON: {error.msg}. "
+                f"{where}, column {error.pos + 1}: not valid JSON: {error.msg}. "
                 "A scene file holds one whole JSON object on each line"
             ) from error
         except RecursionError:
-            raise Img2kgError(f"{path}, line {number}: nested too deeply for a scene") from None
+            raise Img2kgError(f"{where}: nested too deeply for a scene") from None
         except ValueError as error:
-            raise Img2kgError(f"{path}, line {number}: {str(error)[:300]}") from error
-        if bad is not None:
-            bad += faults
-        yield number, scene
+            raise Img2kgError(f"{where}: {str(error)[:300]}") from error
+        yield where, scene
 
 
 def _reject_bad_boxes(fields: object, line: str) -> list[BadBox]:
@@ -130,11 +130,6 @@ def write_scenes(scenes: Iterable[Scene], path: StrPath) -> None:
 
 def from_row(fields: object, folder: Path) -> Scene:
     """The scene in one parsed line, whose `image` is relative to `folder`. Raises ValueError."""
-    if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
-        raise ValueError(
-            f"its format is {fields['format']!r}, and this release reads {FORMAT!r}: "
-            "a newer img2kg may read it"
-        )
     if isinstance(fields, dict):
         fields = _usual_form(fields)
     # Not strict, so it takes 640.0 and "640" for 640.
@@ -159,7 +154,11 @@ def _usual_form(fields: dict[str, Any]) -> dict[str, Any]:
     """A line may have null for any key, a number for its id, and objects with no label."""
     known = Scene.__struct_fields__
     row = {key: value for key, value in fields.items() if value is not None or key not in known}
-    row.pop("format", None)
+    if (stated := row.pop("format", FORMAT)) != FORMAT:
+        raise ValueError(
+            f"its format is {stated!r}, and this release reads {FORMAT!r}: "
+            "a newer img2kg may read it"
+        )
     if row.get("image") == "":
         del row["image"]
     if type(row.get("id")) in (int, float):
@@ -239,5 +238,5 @@ def _brief(claim: Claim) -> dict[str, Any] | list[Any]:
 def _relative(image: Path, folder: Path) -> str:
     image = image.absolute()
     if ".." in image.parts or not image.is_relative_to(folder):
-        image = image.parent.resolve() / image.name  # ".." after a link is not where it seems
+        image = real_place(image)  # ".." after a link is not where it seems
     return Path(os.path.relpath(image, folder)).as_posix()

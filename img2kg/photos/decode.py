@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -38,7 +38,7 @@ _MPO_ENTRIES = 0xB002
 
 # Pictures of more pixels than this take turns, so that memory holds only one of them.
 _HUGE = 50_000_000
-_huge_turn = threading.Lock()
+_huge_lock = threading.Lock()
 
 
 class Picture(NamedTuple):
@@ -55,18 +55,23 @@ def open_photo(path: StrPath) -> Image.Image:
         return decode(stream).image
 
 
-def decode(stream: BinaryIO, least: SizeRule | None = None) -> Picture:
-    """The first page or frame, as small as `least` allows. Call it inside `reading`."""
+def decode(stream: BinaryIO, least: SizeRule | None = None, *, keep_alpha: bool = False) -> Picture:
+    """The first page or frame, as small as `least` allows. Call it inside `reading`.
+
+    With `keep_alpha`, a picture that has transparency comes in RGBA, at its full size.
+    """
     stored = _open(stream)
     size, shrink = stored.size, _shrink(stored.size, least)
-    with _memory_for(size):
+    with _huge_lock if size[0] * size[1] > _HUGE else nullcontext():
         if isinstance(stored, Tiff):
-            metadata = stored.metadata()
-            return _develop(stored.load(), size, shrink, metadata)
-        pixels = _load(stored, stream, shrink)
-        shrink //= round(size[0] / pixels.width)
-        turned = stored.format == "HEIF" and heif.orientation(stream) is not None
-        return _develop(pixels, size, shrink, _metadata(stored, stream), turned=turned)
+            metadata, turned = stored.metadata(), False
+            pixels = stored.load()
+        else:
+            pixels = _load(stored, stream, shrink)
+            shrink //= round(size[0] / pixels.width)
+            turned = stored.format == "HEIF" and heif.orientation(stream) is not None
+            metadata = _metadata(stored, stream)
+        return _picture(pixels, size, shrink, metadata, turned=turned, keep_alpha=keep_alpha)
 
 
 def from_image(image: Image.Image, least: SizeRule | None = None) -> Picture:
@@ -77,7 +82,7 @@ def from_image(image: Image.Image, least: SizeRule | None = None) -> Picture:
         image.load()
     metadata = read_metadata(image.getexif)
     image.load()
-    return _develop(image, image.size, _shrink(image.size, least), metadata, turned=turned)
+    return _picture(image, image.size, _shrink(image.size, least), metadata, turned=turned)
 
 
 def read_header(stream: BinaryIO) -> Metadata:
@@ -97,10 +102,6 @@ def _check(size: Size) -> None:
         raise Image.DecompressionBombError
     if not size[0] * size[1]:
         raise ValueError("the picture has no pixels")
-
-
-def _memory_for(size: Size) -> AbstractContextManager[object]:
-    return _huge_turn if size[0] * size[1] > _HUGE else nullcontext()
 
 
 def _shrink(size: Size, least: SizeRule | None) -> int:
@@ -143,12 +144,19 @@ def _count_pages(image: Image.Image, stream: BinaryIO) -> int:
     return getattr(image, "n_frames", 1)
 
 
-def _develop(
-    image: Image.Image, size: Size, shrink: int, metadata: Metadata, *, turned: bool = False
+def _picture(
+    image: Image.Image,
+    size: Size,
+    shrink: int,
+    metadata: Metadata,
+    *,
+    turned: bool,
+    keep_alpha: bool = False,
 ) -> Picture:
     """`turned` says that the decoder has made the picture upright."""
     orientation = None if turned else metadata.orientation
-    upright = to_srgb(image, shrink=shrink)
+    transparent = keep_alpha and image.has_transparency_data
+    upright = image.convert("RGBA") if transparent else to_srgb(image, shrink=shrink)
     if orientation in _UPRIGHT:
         upright = upright.transpose(_UPRIGHT[orientation])
     if orientation in _SIDEWAYS:

@@ -73,11 +73,11 @@ def guess_levels(samples: Samples, *, significant_bits: int = 8) -> Levels:
     kind, bits = samples.dtype.kind, 8 * samples.dtype.itemsize
     if kind == "b":
         return full_range(1)
-    spots = spot_checks(samples)
-    if kind == "u" and (bits == 8 or (bits == 16 and _scaled_up(spots, significant_bits))):
+    grid = subsample(samples)
+    if kind == "u" and (bits == 8 or (bits == 16 and _scaled_up(grid, significant_bits))):
         return full_range(bits)
     if kind == "f":
-        finite = spots[np.isfinite(spots) & (spots != 0)]
+        finite = grid[np.isfinite(grid) & (grid != 0)]
         if not finite.size or np.median(np.abs(finite)) < 2:  # highlights may go far over 1
             return Levels(0, 1)
         low, high = np.percentile(finite, (1, 99))
@@ -90,7 +90,7 @@ def guess_levels(samples: Samples, *, significant_bits: int = 8) -> Levels:
     return Levels(-white - 1 if low < -white / 4 else 0, white)
 
 
-def spot_checks(samples: Samples) -> Samples:
+def subsample(samples: Samples) -> Samples:
     """An even grid of pixels, which stands for the whole picture."""
     height, width = samples.shape[:2]
     return samples[:: height // _GRID + 1, :: width // _GRID + 1]

@@ -31,7 +31,7 @@ class Kind(Enum):
     PHOTO = "a photo"
     RAW = "camera RAW, which img2kg does not read"
     UNSUPPORTED = "a picture format that img2kg does not read"
-    LITTER = "a sidecar, a video or a system file"
+    IGNORED = "a sidecar, a video or a system file"
     OTHER = "not a picture"
 
 
@@ -42,7 +42,7 @@ _SUFFIXES = {
     "ori pef raf raw rw2 rwl sr2 srf srw x3f",
     Kind.UNSUPPORTED: "bpg dcm dds djvu eps exr fpx hdp hdr jls jxl jxr pcd pct pcx pict psb psd "
     "qoi sgi svg tga wdp xcf",
-    Kind.LITTER: "3g2 3gp aae avi cof comask cop cos cot db dop flv ini json lrv m2ts m4v mkv mod "
+    Kind.IGNORED: "3g2 3gp aae avi cof comask cop cos cot db dop flv ini json lrv m2ts m4v mkv mod "
     "moi mov mp4 mpeg mpg mts pp3 thm wav webm wmv xml xmp",
 }
 _KIND_OF = {f".{suffix}": kind for kind, words in _SUFFIXES.items() for suffix in words.split()}
@@ -51,7 +51,7 @@ _KIND_OF = {f".{suffix}": kind for kind, words in _SUFFIXES.items() for suffix i
 def kind_of(path: Path) -> Kind:
     """Judged by the extension, or where that says nothing, by how the file begins."""
     if path.name.startswith("._") or path.name == ".DS_Store":
-        return Kind.LITTER
+        return Kind.IGNORED
     if kind := _KIND_OF.get(path.suffix.lower()):
         return kind
     try:
@@ -92,7 +92,7 @@ class UnreadablePhoto(Img2kgError):
 @contextmanager
 def reading(path: Path) -> Iterator[BufferedReader]:
     """The file's bytes. Any failure to read or decode them in the block is an UnreadablePhoto."""
-    with blaming(path):
+    with as_unreadable(path):
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("not a regular file")  # opening a pipe would wait for ever
@@ -105,7 +105,7 @@ def reading(path: Path) -> Iterator[BufferedReader]:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def as_unreadable(path: Path) -> Iterator[None]:
     """Turn the block's failure into an UnreadablePhoto. Decoders raise all manner of types."""
     try:
         yield

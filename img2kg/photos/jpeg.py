@@ -26,8 +26,8 @@ def load(image: Image.Image, stream: BinaryIO, shrink: int) -> Image.Image:
     except OSError:
         stream.seek(0)
         data = stream.read()
-        if mended := _mend(data.rstrip(b"\0") if data.endswith(_PADDING) else data, shrink):
-            return mended
+        if repaired := _repair(data.rstrip(b"\0") if data.endswith(_PADDING) else data, shrink):
+            return repaired
         raise
 
 
@@ -47,7 +47,7 @@ def _load(image: Image.Image, shrink: int) -> Image.Image:
     return image
 
 
-def _mend(data: bytes, shrink: int) -> Image.Image | None:
+def _repair(data: bytes, shrink: int) -> Image.Image | None:
     """The picture, if nothing is missing from it.
 
     The decoder makes up what is missing before an end marker, and does not say so. So the last

@@ -1,19 +1,32 @@
 """What a photo's EXIF block says. A field that is damaged or makes no sense is left out."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from img2kg.photos.dates import iso_time
 from img2kg.scene import Metadata
 
 Tags = Mapping[int, Any]
 
 MAX_TEXT = 100
+FIRST_PHOTO_YEAR = 1826
+# Zero on the clocks of QuickTime, Unix, FAT and most cameras: the clock was never set.
+CLOCK_ZEROS = {datetime(year, 1, 1) for year in (1904, 1970, 1980, 2000)}
+_MOST_OFFSET = (14, 0)  # hours and minutes
+
+# The many ways in which cameras and editors spell a time.
+_DATE = r"(\d{4})[:/.-] ?(\d\d?)[:/.-] ?(\d\d?)[ T:_]"
+_CLOCK = r"(\d\d?)[:.] ?(\d\d?)(?:[:.] ?(\d\d?)(?:[.,:]\d+)?)?(?!\d)"
+_SEPARATED = re.compile(_DATE + _CLOCK, re.ASCII)
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)[ T_]?(\d\d)(\d\d)(\d\d)(?:[.,]\d+)?", re.ASCII)
+_HALF_DAY = re.compile(r" ?(?:(a\.? ?m\.?|上午)|(p\.? ?m\.?|下午))", re.IGNORECASE)
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-]) ?(\d\d?)(?::?([0-5]\d)(?::00)?)?", re.ASCII)
 
 
 def read_metadata(get_exif: Callable[[], Image.Exif], pages: int = 1) -> Metadata:
@@ -55,11 +68,50 @@ def _text(value: object) -> str | None:
 
 
 def _taken(tags: Tags) -> str | None:
-    """When the shutter fired. The other two EXIF dates tell when it was scanned or edited."""
+    """When the shutter fired, in ISO 8601. None if no photo can have been taken at that time.
+
+    The other two EXIF dates tell when it was scanned or edited.
+    """
+    try:
+        time, rest = _local_time(_text(tags.get(Base.DateTimeOriginal)) or "")
+    except ValueError:
+        return None
+    tomorrow = datetime.now() + timedelta(days=2)  # in any time zone
+    if time.year < FIRST_PHOTO_YEAR or time > tomorrow or time in CLOCK_ZEROS:
+        return None
     hours = tags.get(Base.TimeZoneOffset)  # TIFF/EP's: the first of them is the shutter's
     hours = hours[0] if isinstance(hours, tuple) and hours else hours
-    offsets = _text(tags.get(Base.OffsetTimeOriginal)), f"{hours:+}" if type(hours) is int else None
-    return iso_time(_text(tags.get(Base.DateTimeOriginal)) or "", *filter(None, offsets))
+    offset = (
+        _offset(_text(tags.get(Base.OffsetTimeOriginal)) or "")
+        or _offset(f"{hours:+}" if type(hours) is int else "")
+        or _offset(rest)
+    )
+    return time.isoformat() + (offset or "")
+
+
+def _local_time(text: str) -> tuple[datetime, str]:
+    """The time with which the text begins, and the rest of the text."""
+    if not (match := _SEPARATED.match(text) or _COMPACT.match(text)):
+        return datetime.strptime(text, "%a %b %d %H:%M:%S %Y"), ""  # as C's ctime writes it
+    year, month, day, hour, minute, second = map(int, match.groups("0"))
+    rest = text[match.end() :]
+    if hour == 24:  # some phones count the hours of a day from 1 to 24
+        hour = 0
+    if half := _HALF_DAY.match(rest):
+        rest = rest[half.end() :]
+        if hour <= 12:
+            hour = hour % 12 + (12 if half[2] else 0)
+    return datetime(year, month, day, hour, minute, second), rest
+
+
+def _offset(text: str) -> str | None:
+    text = text.strip().upper()
+    if text in ("Z", "UTC", "GMT", "00:00"):
+        return "+00:00"
+    if not (match := _OFFSET.fullmatch(text)):
+        return None
+    sign, hours, minutes = match[1], int(match[2]), int(match[3] or 0)
+    return f"{sign}{hours:02}:{minutes:02}" if (hours, minutes) <= _MOST_OFFSET else None
 
 
 def _position(gps: Tags) -> tuple[float, float] | tuple[None, None]:

@@ -16,7 +16,7 @@ from img2kg.photos.depth import (
     full_range,
     guess_levels,
     opacity,
-    spot_checks,
+    subsample,
 )
 
 _CMYK_INKS = 1  # the InkSet tag
@@ -55,8 +55,8 @@ def _smoother_reading(samples: Samples, count: int) -> Samples:
     """Some writers call unsigned samples signed. Read the wrong way, they jump at mid-grey."""
 
     def roughness(reading: Samples) -> float:
-        spots = spot_checks(reading)[..., :count].astype(float)
-        return float(np.abs(np.diff(spots, axis=0)).sum() + np.abs(np.diff(spots, axis=1)).sum())
+        grid = subsample(reading)[..., :count].astype(float)
+        return float(np.abs(np.diff(grid, axis=0)).sum() + np.abs(np.diff(grid, axis=1)).sum())
 
     return min(samples, _unsigned(samples), key=roughness)
 

@@ -77,10 +77,10 @@ class Cluster:
                     reasons[key] = f"{answer} (on a Ray worker)"
 
         def failure(job: Job) -> Future[Scene]:
-            assert isinstance(job.source, Path)
+            assert job.file
             reason = reasons.get(job.key, "the file changed during the run")
             future: Future[Scene] = Future()
-            future.set_exception(UnreadablePhoto(job.source, reason))
+            future.set_exception(UnreadablePhoto(job.file.path, reason))
             return future
 
         return failure

@@ -5,15 +5,16 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from img2kg.errors import Img2kgError
+from img2kg.formats.cocofile import Row
 from img2kg.photos.decode import Picture, decode
+from img2kg.photos.finding import Found
 from img2kg.photos.formats import reading
 from img2kg.pipeline.given import fitted
 from img2kg.pipeline.results import digest, given_digest
-from img2kg.scene import Scene, SceneObject
+from img2kg.scene import Metadata, Scene, SceneObject
 from img2kg.vision.settings import Plan
 from img2kg.vision.sizes import input_size
 
@@ -22,16 +23,18 @@ if TYPE_CHECKING:
 
 
 class Job(NamedTuple):
-    """Content to analyse: a file that should have this hash, or a picture already decoded."""
+    """One photo to analyse: a file that should have this hash, or a picture already decoded."""
 
     sha256: str
-    source: Path | Picture
-    given: Scene | None = None  # the user's boxes, and the size that they are for
+    file: Found | None = None
+    picture: Picture | None = None
+    row: Row | None = None  # the user's own boxes
+    metadata: Metadata | None = None  # given where the cached scene's would not do
 
     @property
     def key(self) -> str:
         """Jobs with equal keys have equal results."""
-        return self.sha256 + (given_digest(self.given) if self.given else "")
+        return self.sha256 + (given_digest(self.row.scene) if self.row else "")
 
 
 class _Decoded(NamedTuple):
@@ -68,7 +71,7 @@ class Engine:
         result: Future[Scene] = Future()
         if self._analyser is None:
             try:
-                job = job._replace(source=_prepare(job)[0])
+                job = job._replace(picture=_prepare(job)[0])
             except Img2kgError as error:
                 result.set_exception(error)
                 return result
@@ -115,20 +118,22 @@ class Engine:
             photos = [(item.picture.image, item.picture.size) for item in batch]
             given = [item.objects for item in batch if item.objects is not None]
             scenes = analyser.analyse(photos, given or None)
-            for (key, picture, _, result), scene in zip(batch, scenes, strict=True):
-                result.set_result(self._keep(key, scene.replace(metadata=picture.metadata)))
+            for item, scene in zip(batch, scenes, strict=True):
+                kept = self._keep(item.key, scene.replace(metadata=item.picture.metadata))
+                item.result.set_result(kept)
         except BaseException as error:
-            for *_, result in batch:
-                if not result.done():
-                    result.set_exception(error)
+            for item in batch:
+                if not item.result.done():
+                    item.result.set_exception(error)
 
 
 def _prepare(job: Job) -> tuple[Picture, tuple[SceneObject, ...] | None]:
     """The picture, and the given objects as they fit it."""
-    if isinstance(job.source, Picture):
-        return job.source, fitted(job.given, job.source.size) if job.given else None
-    with reading(job.source) as stream:
+    if job.picture:
+        return job.picture, fitted(job.row.scene, job.picture.size) if job.row else None
+    assert job.file
+    with reading(job.file.path) as stream:
         picture = decode(stream, input_size)
         if digest(stream) != job.sha256:  # or the cache would give its facts to other content
             raise ValueError("the file changed during the run")
-        return picture, fitted(job.given, picture.size) if job.given else None
+        return picture, fitted(job.row.scene, picture.size) if job.row else None

@@ -15,15 +15,7 @@ from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.decoding import Decoder
 from img2kg.pipeline.engine import Engine, Job, load_models
 from img2kg.pipeline.given import boxed_photos
-from img2kg.pipeline.inputs import (
-    FoundInput,
-    HashedPhoto,
-    Input,
-    as_inputs,
-    identify,
-    is_path,
-    sources,
-)
+from img2kg.pipeline.inputs import FoundInput, Input, as_inputs, identify, is_path, sources
 from img2kg.pipeline.results import Results
 from img2kg.pipeline.run import Outcome, Report, Run, missing, resolve
 from img2kg.progress import track
@@ -105,7 +97,7 @@ class Extractor:
         def shown(items: Iterable[T], doing: str) -> Iterable[T]:
             return track(items, doing, "photos", total) if self._progress else items
 
-        def photos() -> Iterator[HashedPhoto | UnreadablePhoto]:
+        def photos() -> Iterator[Job | UnreadablePhoto]:
             return identify(found(), results, gps=self._gps)
 
         def keep(key: str, scene: Scene) -> Scene:

@@ -37,7 +37,7 @@ def boxed_photos(boxes: StrPath, paths: Sequence[StrPath]) -> list[Boxed | Unrea
         log.warning("Only the boxes of %s are used: its relations are predicted anew", boxes)
     if paths:
         return list(_among(rows, found, paths, Path(boxes)))
-    prefixes = name_prefixes(list({s.image.parent: None for _, s in rows if s.image}))
+    prefixes = name_prefixes(scene.image.parent for _, scene in rows if scene.image)
     return [
         (Found(image, row.scene.name or prefixes[image.parent] + image.name), row)
         if (image := row.scene.image)
@@ -55,7 +55,7 @@ def _among(
     files = {real_place(file.path): file for file in found}
     places = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100, links stay links
     inside, unlisted, others = within(places), dict(files), 0
-    prefixes = name_prefixes(list({p if p.is_dir() else p.parent: None for p in places}))
+    prefixes = name_prefixes(place if place.is_dir() else place.parent for place in places)
     for row in rows:
         image = row.scene.image
         file = files.get(real_place(image)) if image else None
@@ -84,23 +84,21 @@ def _name(image: Path, prefixes: Mapping[Path, str]) -> str:
     return image.name
 
 
-class Agreement:
-    """A graph gives a photo one set of objects, so all rows for one content must agree."""
+def row_problem(row: Row, sha256: str, first_rows: dict[str, Row]) -> str | None:
+    """Why the row cannot describe the content with this hash, if it cannot.
 
-    def __init__(self) -> None:
-        self._first: dict[str, Row] = {}
-
-    def problem(self, row: Row, sha256: str) -> str | None:
-        """Why the row cannot describe the content with this hash, if it cannot."""
-        scene = row.scene
-        if len(scene.objects) > MOST_OBJECTS:
-            return f"{len(scene.objects):,} boxes are over the limit of {MOST_OBJECTS} a photo"
-        if scene.sha256 not in (None, sha256):
-            return "the row's sha256 is another file's: delete that key if the picture is the same"
-        first = self._first.setdefault(sha256, row)
-        if first.scene.objects != scene.objects:
-            return f"the same photo has other boxes in {first.where}"
-        return None
+    A graph gives a photo one set of objects, so all rows for one content must agree with the
+    first, which joins `first_rows`.
+    """
+    scene = row.scene
+    if len(scene.objects) > MOST_OBJECTS:
+        return f"{len(scene.objects):,} boxes are over the limit of {MOST_OBJECTS} a photo"
+    if scene.sha256 not in (None, sha256):
+        return "the row's sha256 is another file's: delete that key if the picture is the same"
+    first = first_rows.setdefault(sha256, row)
+    if first.scene.objects != scene.objects:
+        return f"the same photo has other boxes in {first.where}"
+    return None
 
 
 def fitted(given: Scene, size: tuple[int, int]) -> tuple[SceneObject, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from PIL import Image
 
@@ -15,13 +15,12 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.formats.cocofile import Row
 from img2kg.photos.arrays import ImageLike, as_image
-from img2kg.photos.decode import Picture, from_image
+from img2kg.photos.decode import from_image
 from img2kg.photos.finding import Found, find_photos
 from img2kg.photos.formats import Kind, UnreadablePhoto, explain, kind_of
 from img2kg.pipeline.engine import Job
-from img2kg.pipeline.given import Agreement, Boxed
+from img2kg.pipeline.given import Boxed, row_problem
 from img2kg.pipeline.results import Results, without_position
-from img2kg.scene import Metadata
 from img2kg.vision.sizes import input_size
 
 T = TypeVar("T")
@@ -30,22 +29,6 @@ Input = StrPath | ImageLike
 FoundInput = Found | Boxed | Image.Image | UnreadablePhoto
 
 _READERS = 8  # enough to hide a network drive's latency
-
-
-class HashedPhoto(NamedTuple):
-    """One input. `metadata` is given where the cached scene's would not do."""
-
-    sha256: str
-    metadata: Metadata | None
-    file: Found | None = None
-    picture: Picture | None = None
-    row: Row | None = None  # the user's own boxes
-
-    @property
-    def job(self) -> Job:
-        source = self.file.path if self.file else self.picture
-        assert source is not None
-        return Job(self.sha256, source, self.row.scene if self.row else None)
 
 
 def skipped(file: Found, reason: str, row: Row | None) -> UnreadablePhoto:
@@ -71,18 +54,18 @@ def sources(inputs: Iterable[Input]) -> Iterator[FoundInput]:
 
 def identify(
     found: Iterable[FoundInput], results: Results, *, gps: bool
-) -> Iterator[HashedPhoto | UnreadablePhoto]:
+) -> Iterator[Job | UnreadablePhoto]:
     """Each source with its hash, in order. Only new and changed files are read, on threads."""
 
-    def read(file: Found, row: Row | None, sha256: str | None) -> HashedPhoto | UnreadablePhoto:
+    def read(file: Found, row: Row | None, sha256: str | None) -> Job | UnreadablePhoto:
         try:
             sha256 = sha256 or results.sha256(file.path)
             metadata = results.full_metadata(file.path, sha256) if gps else None
         except UnreadablePhoto as problem:
             return skipped(file, problem.reason, row)
-        return HashedPhoto(sha256, metadata, file, row=row)
+        return Job(sha256, file=file, row=row, metadata=metadata)
 
-    def start(source: FoundInput) -> Future[HashedPhoto | UnreadablePhoto]:
+    def start(source: FoundInput) -> Future[Job | UnreadablePhoto]:
         if isinstance(source, UnreadablePhoto):
             return finished(source)
         if isinstance(source, Image.Image):
@@ -92,22 +75,20 @@ def identify(
             return finished(read(file, row, sha256))
         return readers.submit(read, file, row, None)
 
-    def agreed(photo: HashedPhoto | UnreadablePhoto) -> HashedPhoto | UnreadablePhoto:
-        if isinstance(photo, UnreadablePhoto) or not (photo.file and photo.row):
-            return photo
-        problem = agreement.problem(photo.row, photo.sha256)
-        return skipped(photo.file, problem, photo.row) if problem else photo
-
-    agreement = Agreement()
+    first_rows: dict[str, Row] = {}
     readers = ThreadPoolExecutor(_READERS, "img2kg-read")
     try:
         for _, future in in_order(((None, start(source)) for source in found), 4 * _READERS):
-            yield agreed(future.result())
+            job = future.result()
+            if isinstance(job, Job) and job.file and job.row:
+                problem = row_problem(job.row, job.sha256, first_rows)
+                job = skipped(job.file, problem, job.row) if problem else job
+            yield job
     finally:
         readers.shutdown(cancel_futures=True)
 
 
-def _identify_image(image: Image.Image, *, gps: bool) -> HashedPhoto:
+def _identify_image(image: Image.Image, *, gps: bool) -> Job:
     """Copies the pixels at once, as a caller may reuse one image for each frame of a video."""
     try:
         picture = from_image(image, input_size)
@@ -116,7 +97,7 @@ def _identify_image(image: Image.Image, *, gps: bool) -> HashedPhoto:
     content = hashlib.sha256(f"{picture.size}{picture.image.size}".encode())
     content.update(picture.image.tobytes())
     metadata = picture.metadata if gps else without_position(picture.metadata)
-    return HashedPhoto(content.hexdigest(), metadata, picture=picture)
+    return Job(content.hexdigest(), picture=picture, metadata=metadata)
 
 
 def finished(value: T) -> Future[T]:
@@ -142,7 +123,7 @@ def check_output(output: StrPath, inputs: Iterable[StrPath]) -> None:
     if not Path(output).is_file():
         return
     kinds = {kind_of(Path(output)), kind_of(Path(output).resolve())}
-    if not kinds <= {Kind.OTHER, Kind.LITTER}:
+    if not kinds <= {Kind.OTHER, Kind.IGNORED}:
         raise Img2kgError(f"will not write to {output}: it is a picture")
     for path in map(Path, inputs):
         if path.is_file() and path.samefile(output):

@@ -10,7 +10,7 @@ from pathlib import Path
 from img2kg.cache import cache_dir, cache_root, is_writable
 from img2kg.formats.scenefile import FORMAT, from_row, to_row
 from img2kg.photos.decode import DECODING_VERSION, read_header
-from img2kg.photos.formats import UnreadablePhoto, blaming, reading
+from img2kg.photos.formats import UnreadablePhoto, as_unreadable, reading
 from img2kg.pipeline.decoding import Decoder
 from img2kg.pipeline.store import Store
 from img2kg.scene import Extraction, Metadata, Scene
@@ -121,7 +121,7 @@ def _stamp(path: Path) -> tuple[bytes, int]:
 
     Photo editors can keep a file's size and modification time, but not its change time.
     """
-    with blaming(path):
+    with as_unreadable(path):
         status = path.stat()
     times = status.st_mtime_ns, status.st_ctime_ns
     return _key("file", str(path), status.st_ino, status.st_size, times), status.st_ctime_ns

@@ -9,7 +9,7 @@ from img2kg.errors import Img2kgError
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.engine import Job
 from img2kg.pipeline.given import say_misfits
-from img2kg.pipeline.inputs import HashedPhoto, finished, in_order, skipped
+from img2kg.pipeline.inputs import finished, in_order, skipped
 from img2kg.pipeline.results import Results
 from img2kg.scene import Scene
 from img2kg.tally import Tally
@@ -65,39 +65,40 @@ class Run(Iterator[Scene]):
         self._outcomes.close()
 
 
-def missing(photos: Iterable[HashedPhoto | UnreadablePhoto], results: Results) -> list[Job]:
+def missing(photos: Iterable[Job | UnreadablePhoto], results: Results) -> list[Job]:
     """One job for each content that the cache lacks."""
-    jobs = (photo.job for photo in photos if isinstance(photo, HashedPhoto))
+    jobs = (photo for photo in photos if isinstance(photo, Job))
     return list({job.key: job for job in jobs if not results.scene(job.key)}.values())
 
 
 def resolve(
-    photos: Iterable[HashedPhoto | UnreadablePhoto],
+    photos: Iterable[Job | UnreadablePhoto],
     results: Results,
     submit: Callable[[Job], Future[Scene]],
 ) -> Iterator[Outcome]:
     """Each photo's scene, in order: from the cache, from a copy in flight, or by `submit`."""
     in_flight: dict[str, Future[Scene]] = {}
 
-    def start(
-        photo: HashedPhoto | UnreadablePhoto,
-    ) -> tuple[tuple[HashedPhoto | UnreadablePhoto, str], Future[Scene]]:
+    def start(photo: Job | UnreadablePhoto) -> tuple[Job | UnreadablePhoto, Future[Scene]]:
         if isinstance(photo, UnreadablePhoto):
-            return (photo, ""), finished(Scene())
-        future = in_flight.get(key := photo.job.key)
+            return photo, finished(Scene())
+        future = in_flight.get(key := photo.key)
         if future is None and (scene := results.scene(key)):
             future = finished(scene)
         elif future is None:
-            future = in_flight[key] = submit(photo.job)
-        return (photo._replace(picture=None), key), future
+            future = in_flight[key] = submit(photo)
+        return photo._replace(picture=None), future
 
     with Tally("boxes") as misfits:
-        for (photo, key), future in in_order(map(start, photos), _AHEAD):
-            yield _outcome(photo, future, misfits) if isinstance(photo, HashedPhoto) else photo
-            in_flight.pop(key, None)
+        for photo, future in in_order(map(start, photos), _AHEAD):
+            if isinstance(photo, UnreadablePhoto):
+                yield photo
+            else:
+                yield _outcome(photo, future, misfits)
+                in_flight.pop(photo.key, None)
 
 
-def _outcome(photo: HashedPhoto, future: Future[Scene], misfits: Tally) -> Outcome:
+def _outcome(photo: Job, future: Future[Scene], misfits: Tally) -> Outcome:
     try:
         scene = future.result()
     except UnreadablePhoto as problem:  # perhaps that of a copy, so name this file

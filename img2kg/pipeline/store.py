@@ -10,7 +10,7 @@ from typing import Any
 from img2kg.errors import Img2kgError
 
 _DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
-_PATIENCE_S = 60
+_BUSY_TIMEOUT_S = 60
 
 
 class Store:
@@ -46,7 +46,7 @@ class Store:
             self._disconnect()
 
     def _execute(self, statement: str, *values: bytes) -> list[Any]:
-        deadline, rebuilt = time.monotonic() + _PATIENCE_S, False
+        deadline, rebuilt = time.monotonic() + _BUSY_TIMEOUT_S, False
         with self._lock:
             while True:
                 try:

@@ -15,10 +15,11 @@ def plot_curve(curve: Sequence[Epoch], path: StrPath) -> None:
     figure = Figure(figsize=(4 * len(stages), 5), layout="constrained")
     panels = figure.subplots(2, len(stages), sharex="col", squeeze=False)
     for stage, (above, below) in zip(stages, panels.T, strict=True):
-        _, numbers, losses, scores = zip(*(p for p in curve if p.stage == stage), strict=True)
-        above.plot(numbers, losses, marker="o")
+        epochs = [epoch for epoch in curve if epoch.stage == stage]
+        numbers = [epoch.number for epoch in epochs]
+        above.plot(numbers, [epoch.loss for epoch in epochs], marker="o")
         above.set(title=stage, ylabel="training loss")
-        below.plot(numbers, scores, marker="o", color="tab:orange")
+        below.plot(numbers, [epoch.score for epoch in epochs], marker="o", color="tab:orange")
         below.set(xlabel="epoch", ylabel="val score (higher is better)")
         below.xaxis.set_major_locator(MaxNLocator(integer=True))
     with replacing(path) as stream:

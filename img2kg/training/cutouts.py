@@ -1,26 +1,26 @@
 """Reading a folder of cut-outs: pictures of single objects, with transparent surroundings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.photos.decode import decode
-from img2kg.photos.formats import FORMATS, Kind, kind_of, reading
+from img2kg.photos.formats import Kind, kind_of, reading
 
 LONGEST_SIDE = 512  # cut-outs are shrunk to this on reading
 
 
-def read_cutouts(folder: StrPath, split: str) -> dict[str, Sequence[Image.Image]]:
-    """RGBA pictures of each class of "train" or "test". The two share no class.
+def read_cutouts(folder: StrPath, split: str) -> dict[str, list[Callable[[], Image.Image]]]:
+    """What loads the RGBA pictures of each class of "train" or "test". The two share no class.
 
     A class is a subfolder, or a loose file. `train/` and `test/` subfolders give the split;
-    without them, every third class in name order is a test class.
+    without them, every third class in name order is a test class. A picture is read when it is
+    first drawn, so a few scenes from a large folder come quickly.
     """
     root = Path(folder)
     if (root / "train").is_dir() and (root / "test").is_dir():
@@ -35,7 +35,7 @@ def read_cutouts(folder: StrPath, split: str) -> dict[str, Sequence[Image.Image]
             f"{root} needs pictures of at least two classes: one to train, one to test"
         )
     chosen = train if split == "train" else test
-    return {label: _Pictures(paths) for label, paths in chosen.items()}
+    return {label: [cache(partial(_open, p)) for p in paths] for label, paths in chosen.items()}
 
 
 def _classes(folder: Path) -> dict[str, list[Path]]:
@@ -48,26 +48,10 @@ def _classes(folder: Path) -> dict[str, list[Path]]:
     return dict(classes)
 
 
-class _Pictures(Sequence[Image.Image]):
-    """Each is read when it is first drawn, so a few scenes from a large folder come quickly."""
-
-    def __init__(self, paths: list[Path]) -> None:
-        self._paths, self._open = paths, cache(_open)
-
-    def __len__(self) -> int:
-        return len(self._paths)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._open(self._paths[index])
-
-
 def _open(path: Path) -> Image.Image:
     with reading(path) as stream:
-        stored = Image.open(stream, formats=FORMATS)
-        if stored.has_transparency_data:
-            picture = ImageOps.exif_transpose(stored).convert("RGBA")
-        else:
-            picture = decode(stream, lambda *_: (LONGEST_SIDE,) * 2).image.convert("RGBA")
+        decoded = decode(stream, lambda *_: (LONGEST_SIDE,) * 2, keep_alpha=True)
+        picture = decoded.image.convert("RGBA")
         solid = picture.getchannel("A").point(lambda alpha: alpha > 127)
         if solid.getbbox() is None:
             raise ValueError("this cut-out is all but transparent")

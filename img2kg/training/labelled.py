@@ -10,7 +10,7 @@ from PIL import Image
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
-from img2kg.formats.locating import Disk
+from img2kg.formats.locating import DiskNames
 from img2kg.formats.scenefile import located_scenes
 from img2kg.tally import say_count
 from img2kg.training.spellings import one_spelling
@@ -61,19 +61,19 @@ def respelled(examples: Sequence[Example], known: Iterable[str] = ()) -> list[Ex
 
 def _from_scenes(path: Path) -> Iterator[Example]:
     unusable = 0
-    for number, labelled in located_scenes(path):
+    for where, labelled in located_scenes(path):
         scene = labelled.reviewed()
         if not scene.image or not scene.relations:
             unusable += 1
             continue
         spelled = one_spelling(fact.predicate for fact in scene.relations)
         for relation in dict.fromkeys(spelled.values()):
-            yield _example(scene.image, relation, scene.split, f"{path}, line {number}")
+            yield _example(scene.image, relation, scene.split, where)
     say_count(path, unusable, "scenes left out, as they have no photo or no relation")
 
 
 def _from_table(path: Path) -> Iterator[Example]:
-    disk = Disk()
+    disk = DiskNames()
     try:
         with path.open(encoding="utf-8-sig", newline="") as text:
             for where, cells in _table_rows(text, path):

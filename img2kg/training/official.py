@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 
 from img2kg.errors import Img2kgError
 from img2kg.formats.cocofile import Row
-from img2kg.formats.locating import Disk
+from img2kg.formats.locating import DiskNames
 from img2kg.scene import Box, Coordinate, FileName, Label, Relation, Scene, SceneObject, Side, Word
 from img2kg.words import tidy
 
@@ -25,18 +25,18 @@ LeaveOut = Callable[[str, object], None]  # is told which relation cannot be rea
 _Index = Annotated[int, Meta(ge=0)]
 
 
-class _VrdThing(Struct):
+class _VrdObject(Struct):
     category: _Index
     bbox: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
 
 
 class _VrdRelation(Struct):
-    subject: _VrdThing
+    subject: _VrdObject
     predicate: _Index
-    object: _VrdThing
+    object: _VrdObject
 
 
-class _VgThing(Struct):
+class _VgObject(Struct):
     x: Coordinate
     y: Coordinate
     w: Coordinate
@@ -46,9 +46,9 @@ class _VgThing(Struct):
 
 
 class _VgRelation(Struct):
-    subject: _VgThing
+    subject: _VgObject
     predicate: Word
-    object: _VgThing
+    object: _VgObject
 
 
 class _VgImage(Struct):
@@ -63,10 +63,10 @@ class _VgRow(Struct):
 
 
 def read_vrd(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
-    labels = _whole(folder / "objects.json", list[Word])
-    predicates = _whole(folder / "predicates.json", list[Word])
+    labels = _read_json(folder / "objects.json", list[Word])
+    predicates = _read_json(folder / "predicates.json", list[Word])
 
-    def thing(entry: _VrdThing) -> SceneObject:
+    def thing(entry: _VrdObject) -> SceneObject:
         y1, y2, x1, x2 = entry.bbox
         return _thing(_listed(labels, entry.category, "objects.json"), Box(x1, y1, x2, y2))
 
@@ -75,10 +75,10 @@ def read_vrd(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
         predicate = _listed(predicates, row.predicate, "predicates.json")
         return thing(row.subject), predicate, thing(row.object)
 
-    disk = Disk()
+    disk = DiskNames()
     for part in ("train", "test"):
         path, photos = folder / f"annotations_{part}.json", folder / f"sg_dataset/sg_{part}_images"
-        for name, entries in _whole(path, dict[FileName, list[Any]]).items():
+        for name, entries in _read_json(path, dict[FileName, list[Any]]).items():
             where = f"{path}, {name}"
             scene = _scene(entries, triple, where, leave_out)
             image = disk.spelling(photos / name) if photos.is_dir() else None
@@ -87,7 +87,7 @@ def read_vrd(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
 
 
 def read_visual_genome(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
-    def thing(entry: _VgThing) -> SceneObject:
+    def thing(entry: _VgObject) -> SceneObject:
         box = Box(entry.x, entry.y, entry.x + entry.w, entry.y + entry.h)
         return _thing(entry.name or next(iter(entry.names), ""), box)
 
@@ -95,7 +95,9 @@ def read_visual_genome(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
         row = msgspec.convert(entry, _VgRelation, strict=False)
         return thing(row.subject), row.predicate, thing(row.object)
 
-    images = {image.image_id: image for image in _whole(folder / "image_data.json", list[_VgImage])}
+    images = {
+        image.image_id: image for image in _read_json(folder / "image_data.json", list[_VgImage])
+    }
     photos = [folder / name for name in ("VG_100K", "VG_100K_2") if (folder / name).is_dir()]
     for row in _visual_genome_rows(folder / VG):
         name, where = f"{row.image_id}.jpg", f"{folder / VG}, image {row.image_id}"
@@ -109,19 +111,19 @@ def read_visual_genome(folder: Path, leave_out: LeaveOut) -> Iterator[Row]:
 
 def _visual_genome_rows(path: Path) -> Iterator[_VgRow]:
     """One at a time, as the file has two million relations."""
-    with _blaming(path), path.open("rb") as file:
+    with _reading(path), path.open("rb") as file:
         for number, entry in enumerate(ijson.items(file, "item", use_float=True)):
-            with _blaming(f"{path}, row {number}"):
+            with _reading(f"{path}, row {number}"):
                 yield msgspec.convert(entry, _VgRow, strict=False)
 
 
-def _whole(path: Path, kind: type[T]) -> T:
-    with _blaming(path):
+def _read_json(path: Path, kind: type[T]) -> T:
+    with _reading(path):
         return msgspec.convert(json.loads(path.read_bytes()), kind, strict=False)
 
 
 @contextmanager
-def _blaming(where: object) -> Iterator[None]:
+def _reading(where: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -4,6 +4,7 @@ import colorsys
 import math
 import random
 from collections.abc import Callable
+from functools import cache, partial
 
 from PIL import Image, ImageDraw
 
@@ -47,15 +48,16 @@ OUTLINES: dict[str, dict[str, Outline]] = {
 }
 
 
-def draw_shapes(split: str) -> dict[str, list[Image.Image]]:
-    """RGBA pictures of each class of "train" or "test". They are the same on every call."""
+def draw_shapes(split: str) -> dict[str, list[Callable[[], Image.Image]]]:
+    """What draws the RGBA pictures of each class of "train" or "test", the same on every call."""
     return {
-        label: [_draw(outline, random.Random(f"{label}/{n}")) for n in range(VARIANTS)]
+        label: [cache(partial(_draw, outline, f"{label}/{n}")) for n in range(VARIANTS)]
         for label, outline in OUTLINES[split].items()
     }
 
 
-def _draw(outline: Outline, rng: random.Random) -> Image.Image:
+def _draw(outline: Outline, seed: str) -> Image.Image:
+    rng = random.Random(seed)
     squeeze, half = rng.uniform(0.55, 1), _SIDE / 2
     corners = [(half + (half - 4) * squeeze * x, half + (half - 4) * y) for x, y in outline]
     picture = Image.new("RGB", (_SIDE, _SIDE), _colour(rng))

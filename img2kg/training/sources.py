@@ -79,9 +79,7 @@ class Source:
         elif self.path.suffix.lower() == ".json":
             rows = self._coco_rows
         else:
-            rows = (
-                Row(f"{self.path}, line {n}", s.reviewed()) for n, s in located_scenes(self.path)
-            )
+            rows = (Row(where, scene.reviewed()) for where, scene in located_scenes(self.path))
         return map(with_split, rows)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import random
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -43,17 +43,16 @@ Corner = tuple[int, int]
 
 @dataclass(frozen=True)
 class Kit:
-    """What the scenes of one split are made of: RGBA pictures by class, and background colours."""
+    """What the scenes of one split are made of: for each class, what gives its RGBA pictures."""
 
     split: str
-    objects: Mapping[str, Sequence[Image.Image]]
-    colours: Sequence[str]
+    objects: Mapping[str, Sequence[Callable[[], Image.Image]]]
 
     @classmethod
     def load(cls, split: str, cutouts: StrPath | None = None) -> Self:
         """The "train" or "test" part of a folder of cut-outs, or of the drawn shapes."""
         objects = draw_shapes(split) if cutouts is None else read_cutouts(cutouts, split)
-        return cls(split, objects, COLOURS[split])
+        return cls(split, objects)
 
 
 def synthesize(
@@ -121,7 +120,7 @@ def _saved(drawn: Iterator[tuple[Image.Image, Scene]], folder: Path) -> Iterator
 def _compose(kit: Kit, predicate: str, side: int, rng: random.Random) -> tuple[Image.Image, Scene]:
     for _ in range(100):
         labels = rng.choices(sorted(kit.objects), k=2)
-        first, second = (_posed(rng.choice(kit.objects[label]), side, rng) for label in labels)
+        first, second = (_posed(rng.choice(kit.objects[label])(), side, rng) for label in labels)
         if predicate == "behind":
             offset = _covering(first, second, rng)
         else:
@@ -139,7 +138,7 @@ def _compose(kit: Kit, predicate: str, side: int, rng: random.Random) -> tuple[I
         )
 
     x, y = rng.randint(-left, side - right), rng.randint(-top, side - bottom)
-    image = Image.new("RGB", (side, side), rng.choice(kit.colours))
+    image = Image.new("RGB", (side, side), rng.choice(COLOURS[kit.split]))
     objects = []
     for label, picture, (dx, dy) in zip(labels, (first, second), ((0, 0), offset), strict=True):
         box = (x + dx, y + dy, x + dx + picture.width, y + dy + picture.height)

@@ -15,7 +15,7 @@ from PIL import Image, ImageCms
 
 from img2kg.errors import Img2kgError
 from img2kg.photos.decode import decode, from_image, open_photo, read_header
-from img2kg.photos.formats import MAX_BYTES, UnreadablePhoto, blaming
+from img2kg.photos.formats import MAX_BYTES, UnreadablePhoto, as_unreadable
 from img2kg.vision.sizes import input_size
 
 # examples/photos/coffee.jpg at 150x100, stored on its side by pillow-heif, as an iPhone would.
@@ -260,7 +260,7 @@ def test_damaged_bytes_give_a_picture_or_a_message(clean, format, damage):
     for place, value in damage.items():
         data[place % len(data)] = value
     try:
-        with blaming(Path("damaged")):
+        with as_unreadable(Path("damaged")):
             assert decode(io.BytesIO(data), input_size).image.mode == "RGB"
     except UnreadablePhoto as problem:
         assert not isinstance(problem.__cause__, AssertionError)

@@ -121,7 +121,7 @@ def test_a_file_that_changes_midway_is_not_cached_under_its_old_hash(
     submit = engine.Engine.submit
 
     def swap_first(self, job):
-        if job.source == path:
+        if job.file.path == path:
             shutil.copy(other, path)
         return submit(self, job)
 
