@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from img2kg.cli._options import Command
+from img2kg.cli._options import together
 
 if TYPE_CHECKING:
     from img2kg.knowledge.query import OpenGraph
@@ -16,66 +16,54 @@ if TYPE_CHECKING:
     from img2kg.knowledge.stores.push import PushReport
 
 answer_format = click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    show_default=True,
+    "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table"
 )
 
 
-def connection_options(command: Command) -> Command:
-    """The options that `source` and `pusher` take as keywords."""
-    for option in (
-        click.option(
-            "--retries",
-            type=click.IntRange(0, 20),
-            default=4,
-            show_default=True,
-            help="Further tries when the store is busy or out of reach.",
-        ),
-        click.option(
-            "--timeout",
-            type=click.FloatRange(0, 86400, min_open=True),
-            default=60,
-            show_default=True,
-            metavar="SECONDS",
-            help="How long to wait for the store.",
-        ),
-        click.option(
-            "--auth",
-            type=click.Choice(["basic", "digest", "bearer"]),
-            help="bearer sends $IMG2KG_TOKEN, or asks for it.  [default: what the store asks for]",
-        ),
-        click.option(
-            "--user", metavar="NAME", help="Log in, with $IMG2KG_PASSWORD or a password asked for."
-        ),
-        click.option("--graph", metavar="IRI", help="A named graph.  [default: the default graph]"),
-    ):
-        command = option(command)
-    return command
+# The options that `source` and `pusher` take as keywords.
+connection_options = together(
+    click.option("--graph", metavar="IRI", help="A named graph.  [default: the default graph]"),
+    click.option(
+        "--user", metavar="NAME", help="Log in, with $IMG2KG_PASSWORD or a password asked for."
+    ),
+    click.option(
+        "--auth",
+        type=click.Choice(["basic", "digest", "bearer"]),
+        help="bearer sends $IMG2KG_TOKEN, or asks for it.  [default: what the store asks for]",
+    ),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, 86400, min_open=True),
+        default=60,
+        metavar="SECONDS",
+        help="How long to wait for the store.",
+    ),
+    click.option(
+        "--retries",
+        type=click.IntRange(0, 20),
+        default=4,
+        help="Further tries when the store is busy or out of reach.",
+    ),
+)
 
-
-def push_options(command: Command) -> Command:
-    """The options that `pusher` takes as keywords."""
-    for option in (
-        click.option("--with-ontology", is_flag=True, help="Push the ontology too."),
-        click.option(
-            "--query-url",
-            metavar="URL",
-            help="Where the store answers queries.  [default: worked out from the update URL]",
-        ),
-        click.option(
-            "--yes", is_flag=True, help="Do not ask before pruning over a tenth of the photos."
-        ),
-        click.option(
-            "--prune",
-            is_flag=True,
-            help="Also remove from the store our photos and names that the graph no longer has.",
-        ),
-    ):
-        command = option(command)
-    return connection_options(command)
+# The options that `pusher` takes as keywords.
+push_options = together(
+    connection_options,
+    click.option(
+        "--prune",
+        is_flag=True,
+        help="Also remove from the store our photos and names that the graph no longer has.",
+    ),
+    click.option(
+        "--yes", is_flag=True, help="Do not ask before pruning over a tenth of the photos."
+    ),
+    click.option(
+        "--query-url",
+        metavar="URL",
+        help="Where the store answers queries.  [default: worked out from the update URL]",
+    ),
+    click.option("--with-ontology", is_flag=True, help="Push the ontology too."),
+)
 
 
 def source(name: str, **connection: Any) -> "OpenGraph":
@@ -88,20 +76,25 @@ def source(name: str, **connection: Any) -> "OpenGraph":
 
 
 def pusher(
-    url: str, *, with_ontology: bool, prune: bool, yes: bool, **connection: Any
+    url: str,
+    *,
+    with_ontology: bool,
+    prune: bool,
+    yes: bool,
+    dry_run: bool = False,
+    **connection: Any,
 ) -> Callable[..., None]:
     """Log in and check the store now. The result pushes an RDF file and prints a summary."""
     from img2kg.knowledge.stores.push import check_store, push
     from img2kg.knowledge.terms import one_line
 
-    dry_run = connection.pop("dry_run", False)
     store = _endpoint(url, **connection)
     if not dry_run:
         check_store(store)
 
     def run(path: Path, **options: Any) -> None:
         options |= {"with_ontology": with_ontology, "prune": prune, "yes": yes, "dry_run": dry_run}
-        done = push(path, store, ask=_agrees, **options)
+        done = push(path, store, ask=_confirm, **options)
         for name in done.pruned_names if dry_run else ():
             click.echo(f"Would prune {one_line(name)}")
         click.echo(("Dry run, nothing sent. " if dry_run else "") + _summary(done, prune), err=True)
@@ -109,7 +102,7 @@ def pusher(
     return run
 
 
-def _agrees(warning: str) -> bool:
+def _confirm(warning: str) -> bool:
     return sys.stdin.isatty() and click.confirm(f"{warning}\nGo ahead?", err=True)
 
 

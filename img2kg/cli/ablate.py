@@ -14,27 +14,15 @@ from img2kg.cli._messages import messages
 @click.command()
 @click.option(
     "--scenes",
-    type=click.Path(exists=True, path_type=Path),
+    type=_options.INPUT_PATH,
     help="Labelled pictures, as for `train deictic`.  [default: 300 scenes of drawn shapes]",
 )
-@click.option("--model", type=_options.INPUT_FILE, help="A classifier from `train deictic`.")
-@click.option(
-    "--split", type=click.Choice(["train", "val", "test"]), default="train", show_default=True
-)
+@_options.classifier
+@click.option("--split", type=_options.SPLIT, default="train")
 @click.option("--count", type=click.IntRange(1), metavar="N", help="Use the first N pictures.")
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32),
-    default=0,
-    show_default=True,
-    help="Draws the random groups.",
-)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+@_options.seed(help="Draws the random groups.")
+@_options.output(
     default="ablation.png",
-    show_default=True,
     help="The figure: .png, .jpg or .svg. It replaces no file but an earlier figure.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every node's influence.")

@@ -19,16 +19,21 @@ _LINE = "{:40} {:>6} {:>14} {:>9} {:>7}"
 
 @click.command()
 @_options.data
+@_options.negatives
 @click.option(
     "--split",
-    type=click.Choice(["train", "val", "test"]),
+    type=_options.SPLIT,
     help="The rows to score; those that name no split always count.  "
     "[default: test, or val with --calibrate]",
 )
-@click.option("--only", metavar="RELATION,...", default="", help="Count only these relations.")
 @click.option(
-    "--format", "style", type=click.Choice(["table", "json"]), default="table", show_default=True
+    "--only",
+    metavar="RELATION,...",
+    default="",
+    show_default=False,
+    help="Count only these relations.",
 )
+@click.option("--format", "style", type=click.Choice(["table", "json"]), default="table")
 @click.option(
     "--calibrate",
     is_flag=True,

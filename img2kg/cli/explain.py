@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from img2kg.cli import _options
 
@@ -15,37 +14,30 @@ _FOR_IMAGES = {"model", "relation"}
 
 @click.command()
 @click.argument("photo", type=_options.INPUT_FILE)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+@_options.output(
     default="why.png",
-    show_default=True,
     help="The picture: .png, .jpg or .svg. It replaces no file but an earlier figure.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with the grid and its regions.")
 @click.option("--fact", type=click.IntRange(1), metavar="N", help="Which fact.  [default: 1]")
 @click.option("--whole-image", is_flag=True, help="Explain the whole-image classifier instead.")
-@click.option("--model", type=_options.INPUT_FILE, help="A classifier from `train deictic`.")
+@_options.classifier
 @click.option("--relation", help="The classifier's label to explain.  [default: its answer]")
 @click.option(
-    "--mask-size",
-    type=int,
-    default=16,
-    show_default=True,
-    help="The grey mask's side, in 224ths of the photo's.",
+    "--mask-size", type=int, default=16, help="The grey mask's side, in 224ths of the photo's."
 )
 @click.option("--stride", type=int, help="The mask's step.  [default: its size]")
 @click.option(
     "--threshold",
     type=float,
     default=0.01,
-    show_default=True,
     help="Regions whose E is above this many nats are outlined and listed.",
 )
 @_options.models
-@click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="P", help="As in extract.")
-@click.option("--no-cache", "cache", flag_value=False, default=True, help="As in extract.")
+@_options.probability("--min-confidence", help="As in extract.")
+@click.option(
+    "--no-cache", "cache", flag_value=False, default=True, show_default=False, help="As in extract."
+)
 def explain(photo: Path, output: Path, as_json: bool, whole_image: bool, **options: Any) -> None:
     """List a photo's facts, and draw what one of them rests on.
 
@@ -53,10 +45,9 @@ def explain(photo: Path, output: Path, as_json: bool, whole_image: bool, **optio
     place. The facts are those of `extract` with the same options.
     """
     others = options.keys() - _FOR_IMAGES - _FOR_BOTH if whole_image else _FOR_IMAGES
-    context = click.get_current_context()
-    for option in context.command.params:
+    for option in click.get_current_context().command.params:
         if option.name in others:
-            if context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            if _options.is_given(option.name):
                 clash = "does not go with" if whole_image else "needs"
                 raise click.UsageError(f"{option.opts[0]} {clash} --whole-image")
             del options[option.name]

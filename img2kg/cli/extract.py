@@ -6,14 +6,13 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from collections.abc import Callable
+from contextlib import closing, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from img2kg.cli import _options, _store
 from img2kg.cli._messages import messages
@@ -31,9 +30,7 @@ SOME_SKIPPED = 3
     metavar="PATH...",
     type=click.Path(readable=False, path_type=Path),
 )
-@click.option(
-    "-o",
-    "--output",
+@_options.output(
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
     help="RDF (.ttl .nt .nq .trig .jsonld .rdf), scenes (.jsonl) or logic (.fol .p).  "
     "[default: Turtle on stdout, unless --push]",
@@ -45,10 +42,8 @@ SOME_SKIPPED = 3
     "then optional, and says where their photos are.",
 )
 @_options.models
-@click.option(
+@_options.probability(
     "--min-confidence",
-    type=click.FloatRange(0, 1),
-    metavar="P",
     help="Keep the objects and relations that score at least P, in place of each relation's "
     "own threshold.",
 )
@@ -96,15 +91,18 @@ def extract(
         check_output(output, [*paths, *ontology, *filter(None, files)])
     extended = load_ontology(*ontology)
     deliver = _delivery(output, push, options)
+    context = click.get_current_context()
     # Ray prints its notices on stdout, which is for the graph alone.
-    click.get_current_context().with_resource(redirect_stdout(sys.stderr))
+    context.with_resource(redirect_stdout(sys.stderr))
     extractor = Extractor(cache=not no_cache, progress=True, ontology=extended, **chosen)
     click.echo(extractor.plan.summary, err=True)
-    with _destination(output) as path:
-        with messages(), closing(extractor.extract(paths)) as scenes:
-            write(scenes, path, base=base, ontology=extended)
-        click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
-        deliver(path)
+    if (path := output) is None:  # a temporary file, so that stdout too gets all or nothing
+        folder = context.with_resource(tempfile.TemporaryDirectory(prefix="img2kg-"))
+        path = Path(folder, "graph.ttl")
+    with messages(), closing(extractor.extract(paths)) as scenes:
+        write(scenes, path, base=base, ontology=extended)
+    click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
+    deliver(path)
     if scenes.report.skipped:
         raise click.exceptions.Exit(SOME_SKIPPED)
 
@@ -121,7 +119,7 @@ def _delivery(
         push = _store.pusher(url, **store)
         return partial(_push_or_keep, push, is_temporary=not output)
     for name in store:
-        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+        if _options.is_given(name):
             raise click.UsageError(f"--{name.replace('_', '-')} needs --push")
     return (lambda _: None) if output else partial(_print, click.open_file("-", "wb"))
 
@@ -142,16 +140,6 @@ def _print(stdout: IO[bytes], path: Path) -> None:
     with path.open("rb") as graph:
         shutil.copyfileobj(graph, stdout)
     stdout.flush()
-
-
-@contextmanager
-def _destination(output: Path | None) -> Iterator[Path]:
-    """Where to write. Without -o that is a temporary file, so stdout too gets all or nothing."""
-    if output:
-        yield output
-    else:
-        with tempfile.TemporaryDirectory(prefix="img2kg-") as folder:
-            yield Path(folder, "graph.ttl")
 
 
 def _summary(report: "Report", output: Path | None, seconds: float) -> str:

@@ -2,17 +2,16 @@ from typing import Any
 
 import click
 
-from img2kg.cli import _store
+from img2kg.cli import _options, _store
 
 
 @click.command()
 @click.argument("source")
 @click.argument("search", nargs=-1, required=True)
-@click.option(
+@_options.probability(
     "--min-confidence",
-    type=click.FloatRange(0, 1),
     default=0,
-    metavar="P",
+    show_default=False,
     help="Count only the objects and relations that score at least P.",
 )
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Show only the best N photos.")

@@ -2,12 +2,11 @@ from pathlib import Path
 
 import click
 
+from img2kg.cli import _options
+
 
 @click.command()
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+@_options.output(
     help="A .ttl .nt .nq .trig .jsonld or .rdf file.  [default: Turtle on standard output]",
 )
 @click.option("--shapes", is_flag=True, help="The SHACL shapes that every graph meets, instead.")

@@ -15,7 +15,6 @@ from img2kg.cli._options import INPUT_FILE
     "--batch-size",
     type=click.IntRange(1),
     default=2000,
-    show_default=True,
     help="Triples in a request. A photo is never split.",
 )
 @_store.push_options

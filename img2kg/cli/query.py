@@ -2,9 +2,8 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from img2kg.cli import _store
+from img2kg.cli import _options, _store
 from img2kg.errors import Img2kgError
 
 
@@ -33,8 +32,7 @@ def query(source: str, sparql: str, form: str, allow_service: bool, **connection
         with click.open_file(sparql, encoding="utf-8-sig", errors="surrogateescape") as file:
             sparql = file.read(MAX_LENGTH + 1)
     graph = _store.source(source, **connection)
-    asked = click.get_current_context().get_parameter_source("timeout") != ParameterSource.DEFAULT
-    timeout = connection["timeout"] if asked else None
+    timeout = connection["timeout"] if _options.is_given("timeout") else None
     try:
         answer = answer_to(graph, sparql, allow_service=allow_service, timeout=timeout)
     except Img2kgError as error:

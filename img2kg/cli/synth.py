@@ -5,21 +5,20 @@ from typing import Any
 
 import click
 
+from img2kg.cli import _options
+
 
 @click.command()
 @click.argument("cutouts", required=False, type=click.Path(exists=True, file_okay=False))
-@click.option(
-    "-o",
-    "--output",
+@_options.output(
     type=click.Path(file_okay=False, path_type=Path),
     default="synth",
-    show_default=True,
     help="A new or empty folder, for the pictures and scenes.jsonl.",
 )
-@click.option("--train", type=int, default=2628, show_default=True, help="Training scenes.")
-@click.option("--test", type=int, default=432, show_default=True, help="Test scenes.")
-@click.option("--side", type=int, default=224, show_default=True, help="In pixels.")
-@click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--train", type=int, default=2628, help="Training scenes.")
+@click.option("--test", type=int, default=432, help="Test scenes.")
+@click.option("--side", type=int, default=224, help="In pixels.")
+@click.option("--seed", type=int, default=0)
 def synth(output: Path, cutouts: str | None, **options: Any) -> None:
     """Compose scenes of two objects, labelled above, beside or behind.
 

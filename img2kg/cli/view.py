@@ -14,17 +14,20 @@ from img2kg.cli import _options
 @click.command()
 @click.argument("graph", type=_options.INPUT_FILE)
 @click.option(
-    "--photos",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="The folder that was given to `extract`.",
+    "--photos", type=_options.INPUT_FOLDER, help="The folder that was given to `extract`."
 )
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: a free one]")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    show_default=False,
+    help="[default: a free one]",
+)
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 3600, min_open=True),
     default=10,
-    show_default=True,
     metavar="SECONDS",
     help="The longest that a SPARQL query may run.",
 )

@@ -44,7 +44,7 @@ class Answer:
             rows = [tuple(row) for row in result]
             return cls([variable.value for variable in result.variables], rows)
         triples = list(result)
-        return cls(["subject", "predicate", "object"], [tuple(t) for t in triples], None, triples)
+        return cls(["subject", "predicate", "object"], list(map(tuple, triples)), triples=triples)
 
     def __iter__(self) -> Iterator[dict[str, Value]]:
         return (dict(zip(self.columns, map(value_of, row), strict=True)) for row in self.rows)
@@ -65,7 +65,7 @@ class Answer:
         return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
 
     def to_csv(self) -> str:
-        """SPARQL's CSV format, with text made `inert`."""
+        """SPARQL's CSV format, with spreadsheet formulas escaped."""
         if self.boolean is not None:
             return csv_text([["boolean"], [json.dumps(self.boolean)]])
         return csv_text([self.columns, *(map(_field, row) for row in self.rows)])
@@ -78,9 +78,8 @@ class Answer:
             {c: _binding(node) for c, node in zip(self.columns, row, strict=True) if node}
             for row in self.rows
         ]
-        return (
-            json.dumps({"head": {"vars": self.columns}, "results": {"bindings": bindings}}) + "\n"
-        )
+        results = {"head": {"vars": self.columns}, "results": {"bindings": bindings}}
+        return json.dumps(results) + "\n"
 
 
 def value_of(node: Node | None) -> Value:
@@ -100,7 +99,7 @@ def csv_text(rows: Iterable[Iterable[str]]) -> str:
     return out.getvalue()
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Text that a spreadsheet would run as a formula gets a leading '."""
     return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text
 
@@ -116,7 +115,7 @@ def _cell(node: Node | None) -> str:
 
 
 def _field(node: Node | None) -> str:
-    return inert(_lexical(node)) if isinstance(value_of(node), str) else _lexical(node)
+    return escape_formula(_lexical(node)) if isinstance(value_of(node), str) else _lexical(node)
 
 
 def _binding(node: Node) -> dict[str, Any]:

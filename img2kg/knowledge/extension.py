@@ -19,11 +19,8 @@ def _nodes(names: str) -> list[ox.NamedNode]:
 
 _A, _CLASS, _RELATION, _OBJECT = _nodes(f"rdf:type owl:Class owl:ObjectProperty kg:{ROOT}")
 _SUBCLASS, _SUBPROPERTY, _INVERSE = _nodes("rdfs:subClassOf rdfs:subPropertyOf owl:inverseOf")
-_EQUIVALENT = dict(
-    zip(
-        _nodes("owl:equivalentClass owl:equivalentProperty"), [_SUBCLASS, _SUBPROPERTY], strict=True
-    )
-)
+_SAME_CLASS, _SAME_RELATION = _nodes("owl:equivalentClass owl:equivalentProperty")
+_EQUIVALENT = {_SAME_CLASS: _SUBCLASS, _SAME_RELATION: _SUBPROPERTY}
 _OF_CLASSES = {_CLASS, _SUBCLASS, *_nodes("rdfs:Class owl:disjointWith")}
 _BETWEEN_RELATIONS = {_SUBPROPERTY, _INVERSE, *_nodes("owl:propertyDisjointWith")}
 _OF_RELATIONS = {

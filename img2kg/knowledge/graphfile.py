@@ -15,8 +15,7 @@ from img2kg.knowledge.answer import Answer, Node
 from img2kg.knowledge.graphindex import can_index, indexed, loaded
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.ontology import builtin_triples
-from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads, reading
-from img2kg.knowledge.rdflibgraph import is_graph
+from img2kg.knowledge.rdffile import RdfInput, is_graph, name_of_input, read_quads, reading
 from img2kg.knowledge.sparql import check_is_query, syntax_error
 from img2kg.knowledge.terms import checked_iri
 from img2kg.knowledge.worker import QueryJob, Worker
@@ -32,9 +31,8 @@ class GraphFile:
         name = name_of_input(source)
         path = Path(name)
         large = not is_graph(source) and path.is_file() and path.stat().st_size >= INDEX_FROM_BYTES
-        large = large and can_index(path)
-        self._store = _store_of(source, large=large)
-        self._indexed_file = path.absolute() if large else None
+        self._indexed_file = path.absolute() if large and can_index(path) else None
+        self._store = indexed(path) if self._indexed_file else _in_memory(source)
         self._idle: dict[int, list[Worker]] = defaultdict(list)
         named = list(self._store.named_graphs())
         if graph is not None:
@@ -93,19 +91,18 @@ class GraphFile:
     def _opener(self) -> Callable[[], ox.Store]:
         """How a worker gets the store: from the index if there is one, and else as a copy."""
         if self._indexed_file:
-            return partial(_store_of, self._indexed_file, large=True)
+            return partial(indexed, self._indexed_file)
         return partial(_copy, self._store.dump(format=ox.RdfFormat.N_QUADS) or b"")
 
 
-def _store_of(source: RdfInput, *, large: bool) -> ox.Store:
+def _in_memory(source: RdfInput) -> ox.Store:
     if is_graph(source):
         store = ox.Store()
         store.bulk_extend(read_quads(source))
         store.bulk_extend(ox.Quad(*triple) for triple in builtin_triples())
         return store
-    path = Path(name_of_input(source))
-    with reading(path) as (stream, syntax):
-        return indexed(path, stream, syntax) if large else loaded(ox.Store(), stream, syntax)
+    with reading(Path(name_of_input(source))) as (stream, syntax):
+        return loaded(ox.Store(), stream, syntax)
 
 
 def _copy(quads: bytes) -> ox.Store:

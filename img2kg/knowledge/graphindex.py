@@ -13,6 +13,7 @@ import pyoxigraph as ox
 
 from img2kg.cache import cache_dir, cache_root, entries, is_writable, writing_cache
 from img2kg.knowledge.ontology import builtin_triples
+from img2kg.knowledge.rdffile import input_syntax, reading
 
 INDEXES_KEPT = 4
 _DAY = 24 * 3600
@@ -37,8 +38,9 @@ def _index_of(path: Path) -> Path:
     return cache_root() / "graphs" / f"{_digest(str(path.resolve()))}-{content}"
 
 
-def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
+def indexed(path: Path) -> ox.Store:
     """The file's index, built under another name first, so that it is whole or absent."""
+    syntax = input_syntax(path)
     folder, index = cache_dir("graphs"), _index_of(path)
     if index.exists():
         with suppress(OSError):  # the cache may be read-only
@@ -50,7 +52,7 @@ def indexed(path: Path, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
     _make_room(index)
     with writing_cache("graphs"):
         building = tempfile.TemporaryDirectory(dir=folder, prefix=f"{index.name}.part")
-    with building as scratch:
+    with building as scratch, reading(path) as (stream, _):
         draft = Path(scratch, "index")
         from tqdm import tqdm  # slow to import, and a repeated query has no use for it
 

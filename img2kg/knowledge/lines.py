@@ -39,7 +39,7 @@ def may_be_respelled(line: str) -> bool:
     return "^^" in line and not _SHORTEST_NUMBER.search(line)
 
 
-def meaning(line: str) -> Hashable:
+def canonical(line: str) -> Hashable:
     """What stays the same when a store spells a number or a time in its own way."""
     if not (found := "^^" in line and _XSD_VALUE.fullmatch(line)):
         return line
@@ -57,15 +57,15 @@ def meaning(line: str) -> Hashable:
 
 def difference(held: set[str], stale: set[str], wanted: set[str]) -> tuple[list[str], list[str]]:
     """What to delete and to insert, so that the `held` lines lose `stale` and include `wanted`."""
-    others = {line: meaning(line) for line in held - wanted}
+    others = {line: canonical(line) for line in held - wanted}
     insert = wanted - held
-    if meanings := set(others.values()):
-        insert = {line for line in insert if meaning(line) not in meanings}
+    if held_forms := set(others.values()):
+        insert = {line for line in insert if canonical(line) not in held_forms}
     if not stale:
         # Virtuoso rounds a geometry beyond recognition, so any will do while nothing changes.
         places = {subject_of(line) for line in others if _WKT in line}
         return [], sorted(x for x in insert if not (_WKT in x and subject_of(x) in places))
-    unwanted = {line: meaning(line) for line in stale}
-    doomed = set(unwanted.values()).difference(map(meaning, wanted))
-    delete = [line for line, value in (unwanted | others).items() if value in doomed]
+    unwanted = {line: canonical(line) for line in stale}
+    obsolete = set(unwanted.values()).difference(map(canonical, wanted))
+    delete = [line for line, value in (unwanted | others).items() if value in obsolete]
     return sorted(delete), sorted(insert)

@@ -3,21 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
-from typing import Protocol
 
 from img2kg.knowledge.facts import facts_of, title
 from img2kg.knowledge.namespaces import OURS
-from img2kg.knowledge.ontology import Ontology, Term, builtin, identifier
+from img2kg.knowledge.ontology import Ontology, Term, builtin, identifier, upper_first
 from img2kg.knowledge.photos import photos_of
 from img2kg.knowledge.terms import DEFAULT_BASE
 from img2kg.scene import Scene
-
-
-class Named(Protocol):
-    """A term, or what a search word means."""
-
-    @property
-    def name(self) -> str: ...
 
 
 def formula(scene: Scene, *, ontology: Ontology | None = None) -> str:
@@ -26,13 +18,8 @@ def formula(scene: Scene, *, ontology: Ontology | None = None) -> str:
     Different variables stand for different objects. What the claims entail is not repeated.
     """
     facts = facts_of(scene, ontology or builtin(), DEFAULT_BASE)
-    links = [(said.subject, said.relation, said.object) for said in facts.statements]
-    return conjunction([[thing.kind] for thing in facts.things], links)
-
-
-def predicate_name(term: Named) -> str:
-    """A class or relation as a formula writes it: "DiningTable", "InFrontOf"."""
-    return term.name[0].upper() + term.name[1:]
+    links = [(fact.subject, fact.relation.name, fact.object) for fact in facts.statements]
+    return conjunction([[thing.kind.name] for thing in facts.things], links)
 
 
 def formula_lines(scenes: Iterable[Scene], ontology: Ontology) -> Iterator[str]:
@@ -57,21 +44,21 @@ def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterat
         parts = [f"photo({photo})"]
         for name, thing in zip(names, facts.things, strict=True):
             parts.append(f"depicts({photo},{name}) & {_class(thing.kind)}({name})")
-        for said in facts.statements:
-            parts.append(f"{_relation(said.relation)}({names[said.subject]},{names[said.object]})")
+        for fact in facts.statements:
+            parts.append(f"{_relation(fact.relation)}({names[fact.subject]},{names[fact.object]})")
         # Numbering the objects would be shorter, but provers treat numerals unevenly.
         parts += [f"{a} != {b}" for a, b in combinations(names, 2)]
         yield f"fof({photo}, axiom,\n    " + "\n  & ".join(parts) + ").\n"
 
 
-def conjunction(classes: Sequence[Sequence[Named]], links: Iterable[tuple[int, Named, int]]) -> str:
+def conjunction(classes: Sequence[Sequence[str]], links: Iterable[tuple[int, str, int]]) -> str:
     """The formula which says that there are objects with these classes and relations."""
     count = len(classes)
     if not count:
         return "⊤"
     names = ["x", "y", "z"][:count] if count <= 3 else [f"x{n}" for n in range(1, count + 1)]
-    atoms = [f"{predicate_name(c)}({x})" for at, x in enumerate(names) for c in classes[at]]
-    atoms += [f"{predicate_name(r)}({names[s]},{names[o]})" for s, r, o in links]
+    atoms = [f"{upper_first(c)}({x})" for at, x in enumerate(names) for c in classes[at]]
+    atoms += [f"{upper_first(r)}({names[s]},{names[o]})" for s, r, o in links]
     return "".join(f"∃{name}" for name in names) + ": " + " ∧ ".join(atoms)
 
 
@@ -90,11 +77,10 @@ def _relation_axioms(ontology: Ontology) -> Iterator[str]:
     rules = ontology.rules
     symbols = {name: _relation(term) for name, term in ontology.relations.items()}
     for name, p in symbols.items():
-        for end, kinds in zip(
-            "XY", ontology.domain_and_range(ontology.relations[name]), strict=True
-        ):
+        domain, range_ = ontology.domain_and_range(ontology.relations[name])
+        for variable, kinds in ("X", domain), ("Y", range_):
             for a in map(_class, kinds):
-                yield _axiom(f"{p}_{end}_is_{a}", "X,Y", f"{p}(X,Y) => {a}({end})")
+                yield _axiom(f"{p}_{variable}_is_{a}", "X,Y", f"{p}(X,Y) => {a}({variable})")
         for q in sorted(symbols[other] for other in rules.parents.get(name, ())):
             yield _axiom(f"{p}_is_{q}", "X,Y", f"{p}(X,Y) => {q}(X,Y)")
         if name < rules.inverse.get(name, ""):

@@ -54,6 +54,11 @@ def identifier(text: str, letters_below: int = 0xD800) -> str:
     return name if name and not name[0].isdigit() else f"_{name}"
 
 
+def upper_first(name: str) -> str:
+    """A class or relation as a formula writes it: "DiningTable", "InFrontOf"."""
+    return name[0].upper() + name[1:]
+
+
 class Ontology:
     """The built-in classes and relations, and those that `additions` declare, keyed by name."""
 
@@ -67,9 +72,9 @@ class Ontology:
         relations = [
             p for p in self._typed("owl:ObjectProperty") if not p.startswith(PREFIXES["kg"])
         ]
-        kinds = [c for c in self._typed("owl:Class") if root in self._lineage(c)]
+        kinds = [c for c in self._typed("owl:Class") if root in self._superclasses(c)]
         kinds += [c for p in relations for end in _DOMAIN_AND_RANGE for c in self._get(p, end)]
-        self._class_at = self._terms([*kinds, *(c for k in kinds for c in self._lineage(k))])
+        self._class_at = self._terms([*kinds, *(c for k in kinds for c in self._superclasses(k))])
         self._relation_at = self._terms(relations)
         self.classes = {term.name: term for term in self._class_at.values()}
         self.relations = {term.name: term for term in self._relation_at.values()}
@@ -99,10 +104,9 @@ class Ontology:
     def types(self, term: Term) -> list[Term]:
         """A class and all its super-classes, the nearest first and kg:Object last."""
         root = self.classes[ROOT]
-        above = [self._class_at[iri] for iri in self._lineage(term.iri)[1:] if iri != root.iri]
-        return list(
-            dict.fromkeys([term, *above, *map(self._class_at.__getitem__, self._lineage(root.iri))])
-        )
+        above = [self._class_at[iri] for iri in self._superclasses(term.iri)[1:] if iri != root.iri]
+        top = [self._class_at[iri] for iri in self._superclasses(root.iri)]
+        return list(dict.fromkeys([term, *above, *top]))
 
     def domain_and_range(self, relation: Term) -> list[list[Term]]:
         """The classes that a relation gives its subject, and those that it gives its object."""
@@ -131,7 +135,7 @@ class Ontology:
         known = self._relation_at
         return frozenset(known[iri].name for iri in self._typed(kind) if iri in known)
 
-    def _lineage(self, iri: str) -> list[str]:
+    def _superclasses(self, iri: str) -> list[str]:
         """A class, and all those above it."""
         found = [iri]
         for member in found:
@@ -146,7 +150,7 @@ class Ontology:
         for iri in dict.fromkeys(iris):
             ending = re.split(r"[#/:]", iri.rstrip("#/"))[-1]
             name = identifier(ending)
-            uses[key := name[0].upper() + name[1:]] += 1
+            uses[key := upper_first(name)] += 1
             label, *more = self._get(iri, "rdfs:label") or [" ".join(words_of(ending))]
             kind_words = tuple(self._get(iri, "kg:kindLabel"))
             terms[iri] = Term(

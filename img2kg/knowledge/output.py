@@ -1,6 +1,6 @@
 """Scenes to a file in any of our formats, or to an rdflib Graph."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,7 +50,7 @@ def write(
     elif extension in (".ttl", ".trig"):  # Turtle is TriG whose triples are in the default graph
         text = chain([turtle.header], turtle.blocks(scenes))
     else:
-        return write_quads(_quads(scenes, turtle), path)
+        return write_quads(turtle.quads(scenes), path)
     with replacing(path) as stream:
         stream.writelines(piece.encode() for piece in text)
     return None
@@ -73,7 +73,7 @@ def to_graph(
     graph = rdflib.Graph(bind_namespaces="none")
     for prefix, namespace in turtle.prefixes.items():
         graph.bind(prefix, namespace)
-    for quad in _quads(scenes, turtle):
+    for quad in turtle.quads(scenes):
         graph.add((node(quad.subject), node(quad.predicate), node(quad.object)))
     return graph
 
@@ -86,7 +86,3 @@ def ontology_text(*, shapes: bool = False) -> str:
 def write_ontology(path: StrPath, *, shapes: bool = False) -> None:
     """Write the built-in ontology, or its SHACL shapes, in the RDF syntax of the extension."""
     write_quads(ox.parse(ontology_text(shapes=shapes), ox.RdfFormat.TURTLE), path)
-
-
-def _quads(scenes: Iterable[Scene], turtle: Turtle) -> Iterator[ox.Quad]:
-    return chain.from_iterable(map(turtle.quads, turtle.blocks(scenes)))

@@ -1,21 +1,21 @@
-"""RDF files in the syntax that their extension names, read and written as streams."""
+"""RDF files in the syntax that their extension names, and rdflib Graphs, as streams of quads."""
 
 import io
 import logging
 import os
 import re
+import sys
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, TypeGuard, cast
 
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, replacing
-from img2kg.knowledge import rdflibgraph
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.nesting import LimitError, check_nesting
 from img2kg.knowledge.terms import one_line
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 RdfInput: TypeAlias = "StrPath | rdflib.Graph"
 
+_GRAPH = "the rdflib Graph"
 SYNTAXES = {
     ".ttl": ox.RdfFormat.TURTLE,
     ".nt": ox.RdfFormat.N_TRIPLES,
@@ -55,8 +56,8 @@ def name_of_input(source: RdfInput) -> str:
     """What a message calls the input. A value that is neither a path nor a Graph is an error."""
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
-    if rdflibgraph.is_graph(source):
-        return rdflibgraph.NAME
+    if is_graph(source):
+        return _GRAPH
     raise Img2kgError(
         f"expected an RDF file's path or an rdflib Graph, not {type(source).__name__}. "
         "`img2kg.to_graph` makes a Graph of scenes"
@@ -65,22 +66,61 @@ def name_of_input(source: RdfInput) -> str:
 
 def read_quads(source: RdfInput) -> Iterator[ox.Quad]:
     """The statements, one at a time. A JSON-LD file's remote context is never fetched."""
-    if rdflibgraph.is_graph(source):
-        yield from rdflibgraph.quads_of(source)
+    if is_graph(source):
+        yield from _quads_of(source)
     else:
         with reading(name_of_input(source)) as (stream, syntax):
             yield from ox.parse(stream, syntax)
 
 
-@contextmanager
-def reading(path: StrPath) -> Iterator[tuple[BinaryIO, ox.RdfFormat]]:
-    """The open file and its syntax. A parser's error in the block gets the file and the line."""
+def is_graph(value: object) -> TypeGuard["rdflib.Graph"]:
+    """Whether it is an rdflib Graph. Only a caller who has one imports rdflib."""
+    module = sys.modules.get("rdflib.graph")
+    return isinstance(value, getattr(module, "Graph", ()))
+
+
+def _quads_of(graph: "rdflib.Graph") -> Iterator[ox.Quad]:
+    """Term by term, since rdflib's own Turtle rounds doubles. A Dataset keeps its named graphs."""
+    import rdflib
+    from rdflib.graph import DATASET_DEFAULT_GRAPH_ID
+
+    blanks: dict[object, ox.BlankNode] = defaultdict(ox.BlankNode)
+
+    def term(node: object) -> Any:
+        if isinstance(node, rdflib.Literal):
+            datatype = ox.NamedNode(node.datatype) if node.datatype else None
+            return ox.Literal(str(node), language=node.language, datatype=datatype)
+        return blanks[node] if isinstance(node, rdflib.BNode) else ox.NamedNode(str(node))
+
+    parts = graph.store.contexts() if isinstance(graph, rdflib.ConjunctiveGraph) else [graph]
+    for part in parts:
+        name = part.identifier
+        unnamed = part is graph or name == DATASET_DEFAULT_GRAPH_ID or type(name) is rdflib.BNode
+        for triple in part:
+            try:
+                subject, predicate, value = map(term, triple)
+                yield ox.Quad(subject, predicate, value, None if unnamed else term(name))
+            except (TypeError, ValueError) as error:
+                shown = " ".join(repr(str(node)[:100]) for node in triple)
+                raise Img2kgError(f"{_GRAPH} has a triple that is not RDF: {shown}") from error
+
+
+def input_syntax(path: StrPath) -> ox.RdfFormat:
+    """The syntax of a file to read, which must exist."""
     syntax = ox.RdfFormat.RDF_XML if Path(path).suffix.lower() == ".owl" else syntax_of(path)
     if not Path(path).is_file():
         raise Img2kgError(f"{path}: no such file")
+    return syntax
+
+
+@contextmanager
+def reading(path: StrPath) -> Iterator[tuple[BinaryIO, ox.RdfFormat]]:
+    """The open file and its syntax. A parser's error in the block gets the file and the line."""
+    syntax = input_syntax(path)
     try:
+        _check(path, syntax)
         with _opened(path) as stream:
-            yield cast(BinaryIO, _Checked(path, stream, syntax)), syntax
+            yield stream, syntax
     except (LimitError, MemoryError) as error:  # the second: a term of over 16 MiB
         raise Img2kgError(f"{path}: {error}") from error
     except SyntaxError as error:
@@ -102,29 +142,15 @@ def _opened(path: StrPath) -> BinaryIO:
     return stream
 
 
-class _Checked(io.RawIOBase):
-    """A file that is checked on the first read, which never comes if the file has an index."""
-
-    def __init__(self, path: StrPath, stream: BinaryIO, syntax: ox.RdfFormat) -> None:
-        self.path, self.stream, self.syntax = path, stream, syntax
-        self.checked = False
-
-    def read(self, size: int = -1) -> bytes:
-        if not self.checked:
-            self.checked = True
-            _check(self.path, self.syntax)
-        return self.stream.read(size)
-
-
 def _check(path: StrPath, syntax: ox.RdfFormat) -> None:
     """Refuse a file past our limits, and name what a parser would pass over in silence."""
     if not Path(path).stat().st_size:
         log.warning("%s is empty", path)
     with _opened(path) as stream:
         check_nesting(stream, syntax)
-    if syntax == ox.RdfFormat.JSON_LD and (
-        lost := _count(path, lenient=True) - _count(path, lenient=False)
-    ):
+    if syntax != ox.RdfFormat.JSON_LD:
+        return
+    if lost := _count(path, lenient=True) - _count(path, lenient=False):
         log.warning(
             "%s: left out %d of its statements, for a key, IRI or language tag that is not valid",
             path,

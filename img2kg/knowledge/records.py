@@ -114,14 +114,14 @@ def record_lines(node: str, records: Iterable[str]) -> set[str]:
 
 def names_in(photo: str, records: Iterable[str]) -> set[str]:
     """The names that we gave a photo."""
-    with _blaming(photo):
+    with _naming_errors(photo):
         names = (json.loads(record).get("name") for record in records)
         return {old.printable(name) for name in names if name}
 
 
 def of_facts(photo: str, records: Iterable[str]) -> set[str]:
     """Those of a photo's records that hold more than a name."""
-    with _blaming(photo):
+    with _naming_errors(photo):
         return {record for record in records if json.loads(record).keys() - {"name"}}
 
 
@@ -135,7 +135,7 @@ class Reader:
     def lines(self, node: str, records: set[str]) -> set[str]:
         """The triples that the records stand for, and the records' own."""
         lines = record_lines(node, records)
-        with _blaming(node):
+        with _naming_errors(node):
             for record in records:
                 lines.update(lines_of(self._turtle(node, json.loads(record))))
         for name in names_in(node, records):
@@ -144,7 +144,7 @@ class Reader:
 
     def term_records(self, photo: str, records: set[str]) -> Iterator[str]:
         """0.1.0 kept no record of the terms that it declared for a photo. These triples add one."""
-        with _blaming(photo):
+        with _naming_errors(photo):
             for fields in map(json.loads, records):
                 if "objects" in fields:
                     vocabulary = self._vocabulary(base_of(photo), fields.get("ontology"))
@@ -184,7 +184,7 @@ def _unpacked(text: str) -> str:
 
 
 @contextmanager
-def _blaming(node: str) -> Iterator[None]:
+def _naming_errors(node: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError, SyntaxError, zlib.error) as error:

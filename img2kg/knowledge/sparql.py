@@ -1,7 +1,9 @@
-"""What we need to know about a query's text before an engine gets it."""
+"""What we need to know about a query's text before an engine gets it, and parts of ours."""
 
 import re
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, islice
+from typing import TypeVar
 
 import pyoxigraph as ox
 
@@ -11,6 +13,9 @@ from img2kg.knowledge.terms import one_line
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 50
+NODES_A_QUERY = 100
+
+T = TypeVar("T")
 
 # A string that is never closed matches too, or each of its quotes would start a scan to the end.
 _NOT_CODE = re.compile(
@@ -27,10 +32,8 @@ _FORM = re.compile(
 )
 
 
-def form_of(query: str) -> str:
-    """SELECT, ASK, CONSTRUCT, DESCRIBE, or an update's first keyword; "" if there is none."""
-    keyword = _FORM.search(_code(query))
-    return keyword[1].upper() if keyword else ""
+def gives_triples(query: str) -> bool:
+    return _form_of(query) in ("CONSTRUCT", "DESCRIBE")
 
 
 def with_prefixes(query: str) -> str:
@@ -53,12 +56,12 @@ def check_is_query(query: str) -> None:
     steps = (1 if bracket in "{([" else -1 for bracket in re.findall(r"[][(){}]", _code(query)))
     if max(accumulate(steps), default=0) > MAX_NESTING:
         raise Img2kgError(f"the query's brackets nest more than {MAX_NESTING} deep")
-    form = form_of(query)
+    form = _form_of(query)
     if form not in ("SELECT", "ASK", "CONSTRUCT", "DESCRIBE", ""):
         raise Img2kgError(f"{form} starts an update, and a query only reads")
 
 
-def rehearse(query: str, allow_service: bool) -> None:
+def check_plan(query: str, allow_service: bool) -> None:
     """Parse and plan the query on an empty store, with no network call.
 
     Unless it is allowed, refuse a SERVICE clause, which would send data to another server.
@@ -101,6 +104,24 @@ def syntax_error(query: str, error: SyntaxError) -> Img2kgError:
     return Img2kgError(
         f"query, line {line}, column {column}: {cause}\n  {one_line(text)}\n  {pointer}"
     )
+
+
+def groups(items: Iterable[T], size: int = NODES_A_QUERY) -> Iterator[list[T]]:
+    rest = iter(items)
+    while group := list(islice(rest, size)):
+        yield group
+
+
+def values(nodes: Iterable[str], size: int = NODES_A_QUERY) -> Iterator[str]:
+    """VALUES clauses that bind ?node to each of the IRIs, a query's worth at a time."""
+    for group in groups(sorted(nodes), size):
+        yield f"VALUES ?node {{ <{'> <'.join(group)}> }}"
+
+
+def _form_of(query: str) -> str:
+    """SELECT, ASK, CONSTRUCT, DESCRIBE, or an update's first keyword; "" if there is none."""
+    keyword = _FORM.search(_code(query))
+    return keyword[1].upper() if keyword else ""
 
 
 def _code(query: str) -> str:

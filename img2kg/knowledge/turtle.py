@@ -15,7 +15,7 @@ from img2kg.knowledge.namespaces import PREFIXES, shorten
 from img2kg.knowledge.ontology import Ontology, Term
 from img2kg.knowledge.photos import Photo, photos_of
 from img2kg.knowledge.terms import printable
-from img2kg.scene import Extraction, Scene
+from img2kg.scene import Box, Extraction, Scene
 
 _NEXT = " ;\n    "
 _MEDIA_FRAGMENTS = "<http://www.w3.org/TR/media-frags/>"
@@ -48,11 +48,11 @@ class Turtle:
         for photo in photos_of(scenes, self.ontology, self.base):
             extraction, facts = photo.scene.extraction, photo.facts
             if extraction and extraction not in extraction_ids:
-                extraction_ids[extraction] = made = _id_of(_described(extraction))
-                yield self._extraction(made, extraction)
+                extraction_ids[extraction] = new_id = _id_of(_described(extraction))
+                yield self._extraction(new_id, extraction)
             if facts:
                 used = [(t.kind, "owl:Class ; rdfs:subClassOf kg:Object") for t in facts.things]
-                used += [(said.relation, "owl:ObjectProperty") for said in facts.statements]
+                used += [(claim.relation, "owl:ObjectProperty") for claim in facts.statements]
                 for term, kind in used:
                     if term.iri not in declared:
                         declared.add(term.iri)
@@ -61,9 +61,10 @@ class Turtle:
             yield _name(photo) + self._photo(photo, extraction_ids[extraction])
         yield from self._unread(scenes)
 
-    def quads(self, block: str) -> Iterator[ox.Quad]:
-        """A block's triples."""
-        return ox.parse(self.header + block, ox.RdfFormat.TURTLE)
+    def quads(self, scenes: Iterable[Scene]) -> Iterator[ox.Quad]:
+        """The triples of the `blocks`."""
+        for block in self.blocks(scenes):
+            yield from ox.parse(self.header + block, ox.RdfFormat.TURTLE)
 
     def _recorded(self, node: str, text: str, ontology_id: str | None = None) -> str:
         """The text and its record. That comes last, so a file that has it has the whole text."""
@@ -82,9 +83,10 @@ class Turtle:
         scene, facts, node = photo.scene, photo.facts, f"photo:{photo.id}"
         if facts is None:
             return ""
-        made = _optional(("prov:wasGeneratedBy", extraction_id and f"extraction:{extraction_id}"))
-        about = [f"{node} a schema:ImageObject", *_metadata(scene)]
-        about += _optional(("kg:extraction", extraction_id and f"extraction:{extraction_id}"))
+        about, provenance = [f"{node} a schema:ImageObject", *_metadata(scene)], []
+        if extraction_id:
+            about.append(f"kg:extraction extraction:{extraction_id}")
+            provenance.append(f"prov:wasGeneratedBy extraction:{extraction_id}")
         place = _place(scene)
         if place:
             about.append("schema:locationCreated :place ; geo:hasGeometry :place")
@@ -94,13 +96,13 @@ class Turtle:
             f"\n@prefix : <{self.base}photo/{photo.id}/> .\n",
             f"{_NEXT.join(about)} .\n",
             *place,
-            *self._things(facts, made),
-            *_claims(facts, made),
+            *self._things(facts, provenance),
+            *_claims(facts, provenance),
             *(_region(thing, node) for thing in facts.things),
         ]
         return self._recorded(f"{self.base}photo/{photo.id}", "\n".join(parts), self._ontology_id)
 
-    def _things(self, facts: Facts, made: list[str]) -> Iterator[str]:
+    def _things(self, facts: Facts, provenance: list[str]) -> Iterator[str]:
         links: list[dict[str, list[str]]] = [{} for _ in facts.things]
         for s, relation, o in facts.entailed:
             links[s].setdefault(relation.iri, []).append(f":{facts.things[o].slug}")
@@ -113,7 +115,7 @@ class Turtle:
                 *_confidence(thing.claim.score),
                 f"kg:x {x} ; kg:y {y} ; kg:width {width} ; kg:height {height}",
                 f"kg:region :{slug}.region",
-                *made,
+                *provenance,
                 *(f"{_short(iri)} {_list(others)}" for iri, others in links[at].items()),
             ]
             yield f"{_NEXT.join(lines)} .\n"
@@ -149,41 +151,41 @@ def _name(photo: Photo) -> str:
     return text
 
 
-def _claims(facts: Facts, made: list[str]) -> Iterator[str]:
-    for said in facts.statements:
-        subject, target = facts.things[said.subject].slug, facts.things[said.object].slug
-        relation = said.relation
+def _claims(facts: Facts, provenance: list[str]) -> Iterator[str]:
+    for claim in facts.statements:
+        subject, target = facts.things[claim.subject].slug, facts.things[claim.object].slug
+        relation = claim.relation
         lines = [
             f":{subject}.{relation.name}.{target} a rdf:Statement",
             f"rdf:subject :{subject} ; rdf:predicate {_short(relation.iri)} ; rdf:object :{target}",
-            *_confidence(said.score),
-            *made,
+            *_confidence(claim.score),
+            *provenance,
         ]
         yield f"{_NEXT.join(lines)} .\n"
 
 
 def _region(thing: Thing, photo: str) -> str:
-    x1, y1, x2, y2 = (max(0, round(corner)) for corner in thing.box)  # a fragment has whole pixels
+    box = Box(*(max(0, round(corner)) for corner in thing.box))  # a fragment has whole pixels
     return (
         f":{thing.slug}.region a oa:SpecificResource{_NEXT}oa:hasSource {photo}{_NEXT}"
         f"oa:hasSelector :{thing.slug}.selector .\n"
         f":{thing.slug}.selector a oa:FragmentSelector{_NEXT}"
-        f'rdf:value "xywh={x1},{y1},{x2 - x1},{y2 - y1}"{_NEXT}'
+        f'rdf:value "xywh={box.x1},{box.y1},{box.width},{box.height}"{_NEXT}'
         f"dcterms:conformsTo {_MEDIA_FRAGMENTS} .\n"
     )
 
 
 def _metadata(scene: Scene) -> list[str]:
-    told = scene.metadata
+    metadata = scene.metadata
     try:
         return _optional(
             ("schema:sha256", scene.sha256 and _text(scene.sha256)),
             ("schema:width", scene.width and int(scene.width)),
             ("schema:height", scene.height and int(scene.height)),
-            ("schema:dateCreated", told.taken and _moment(told.taken)),
-            ("exif:make", told.make and _text(told.make)),
-            ("exif:model", told.model and _text(told.model)),
-            ("exif:orientation", told.orientation and int(told.orientation)),
+            ("schema:dateCreated", metadata.taken and _moment(metadata.taken)),
+            ("exif:make", metadata.make and _text(metadata.make)),
+            ("exif:model", metadata.model and _text(metadata.model)),
+            ("exif:orientation", metadata.orientation and int(metadata.orientation)),
         )
     except (TypeError, ValueError) as error:
         raise Img2kgError(f"{title(scene)}: bad metadata: {error}") from error

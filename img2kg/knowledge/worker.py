@@ -24,7 +24,7 @@ from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Answer
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.nesting import check_triple_terms
-from img2kg.knowledge.sparql import rehearse, syntax_error
+from img2kg.knowledge.sparql import check_plan, syntax_error
 
 PLANNING_SECONDS = 5.0
 MAX_MEMORY = 4 * 10**9  # bytes. Only Linux enforces it
@@ -58,10 +58,8 @@ class Worker:
             stderr=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         )
-        self._opened = False
         self._stop = weakref.finalize(self, _stop, self._process)
         self._call(None, _open, open_store, MAX_MEMORY)
-        self._opened = True
 
     @property
     def alive(self) -> bool:
@@ -69,7 +67,7 @@ class Worker:
 
     def answer(self, job: QueryJob) -> Answer:
         try:
-            self._call(PLANNING_SECONDS, rehearse, job.query, job.allow_service)
+            self._call(PLANNING_SECONDS, check_plan, job.query, job.allow_service)
         except TooSlow:
             raise Img2kgError(
                 f"the query is too complex to plan in the limit of {PLANNING_SECONDS:g} seconds: "
@@ -94,7 +92,7 @@ class Worker:
             result = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             self._stop()
-            if not self._opened:
+            if function is _open:
                 raise Img2kgError(f"cannot open the graph in a new {sys.executable}") from None
             raise _cause_of_death(seconds, time.monotonic() - start) from None
         except BaseException:  # such as Ctrl-C

@@ -7,25 +7,32 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import pyoxigraph as ox
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
+from img2kg.knowledge.answer import Answer
 from img2kg.knowledge.logic import formula
 from img2kg.knowledge.ontology import builtin
+from img2kg.knowledge.sparql import gives_triples
 from img2kg.knowledge.terms import predicate_of
 from img2kg.knowledge.worker import TooSlow
-from img2kg.viewer import sparql
 from img2kg.viewer.collection import Collection, is_other_content
 
 PAGE = 48
+MOST_ROWS = 100_000
+# The media types of a query's answer, the default first.
+_ROW_TYPES = ["application/sparql-results+json", "application/sparql-results+xml", "text/csv"]
+_RDF_TYPES = ["text/turtle", "application/n-triples", "application/rdf+xml", "application/ld+json"]
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_query_slots = threading.Semaphore(2)
 
 
 def viewer_app(
@@ -163,9 +170,20 @@ def viewer_app(
             "default_graph": request.values.getlist("default-graph-uri"),
             "named_graphs": request.values.getlist("named-graph-uri"),
         }
-        offered = sparql.media_types(queries[0])
+        offered = _RDF_TYPES if gives_triples(queries[0]) else _ROW_TYPES
         kind = request.accept_mimetypes.best_match(offered, offered[0])
-        answer = sparql.answer(collection().source, queries[0], dataset, kind, timeout)
-        return Response(answer, mimetype=kind)
+        source = collection().source
+        with _query_slots:
+            answer = source.query(queries[0], dataset, timeout=timeout, most_rows=MOST_ROWS)
+        return Response(_serialised(answer, kind), mimetype=kind)
 
     return app
+
+
+def _serialised(found: Answer, media_type: str) -> bytes:
+    if found.triples is not None:
+        return ox.serialize(found.triples, format=ox.RdfFormat.from_media_type(media_type)) or b""
+    if media_type == "text/csv":
+        return found.to_csv().encode()
+    results = ox.parse_query_results(found.to_json(), ox.QueryResultsFormat.JSON)
+    return results.serialize(format=ox.QueryResultsFormat.from_media_type(media_type)) or b""

@@ -65,26 +65,18 @@ class Collection:
             for s, p, o, score in claims
             if text(s) in places and text(o) in places and text(p) in self._relations
         ]
-        width, height, sha256, made = (
-            next(iter(self._values(photo, path)), None)
-            for path in (
-                "schema:width",
-                "schema:height",
-                "schema:sha256",
-                "kg:extraction",
-            )
-        )
+        extraction = self._value(photo, "kg:extraction")
         return Scene(
             image=self._file(photo),
             name=next(iter(self._names(photo)), photo),
-            sha256=text(sha256) or None,
-            width=int(number(width) or 0) or None,
-            height=int(number(height) or 0) or None,
+            sha256=text(self._value(photo, "schema:sha256")) or None,
+            width=int(number(self._value(photo, "schema:width")) or 0) or None,
+            height=int(number(self._value(photo, "schema:height")) or 0) or None,
             objects=tuple(things[iri] for iri in iris),
             relations=tuple(
                 sorted(relations, key=lambda r: (r.predicate in BY_BOXES, -(r.score or 1), r.fact))
             ),
-            extraction=self._extraction(text(made)) if made else None,
+            extraction=self._extraction(text(extraction)) if extraction else None,
         )
 
     def picture(self, photo: str, side: int) -> bytes | None:
@@ -109,7 +101,7 @@ class Collection:
         models = sorted([text(value) for value in row] for row in rows)
         settings = (text(value).partition("=") for value in self._values(node, "kg:setting"))
         return Extraction(
-            text(next(iter(self._values(node, "kg:version")), None)),
+            text(self._value(node, "kg:version")),
             tuple(Model(*model[1:]) for model in models),
             dict(sorted((name, value) for name, _, value in settings)),
         )
@@ -121,13 +113,17 @@ class Collection:
     def _values(self, node: str, path: str) -> list[Any]:
         return [v for (v,) in self.source.select("?v", f"{checked_iri(node, 'photo')} {path} ?v")]
 
+    def _value(self, node: str, path: str) -> Any:
+        return next(iter(self._values(node, path)), None)
+
     def _names(self, photo: str) -> list[str]:
         return sorted(map(text, self._values(photo, "schema:name")))
 
     def _file(self, photo: str) -> Path | None:
         """The first of the photo's names that leads to a file within the folder."""
-        for name in self._names(photo) if self.folder else ():
-            assert self.folder
+        if self.folder is None:
+            return None
+        for name in self._names(photo):
             for spelling in (name, re.sub(r"\\x([0-9a-f]{2})", _unescaped, name)):
                 try:
                     file = (self.folder / spelling).resolve()

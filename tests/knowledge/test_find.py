@@ -157,10 +157,10 @@ def test_the_solver_agrees_with_trying_everything():
             return {row: chance.randint(1, 20) / 20 for row in kept}
 
         tables = {"p": rows(2), "q": rows(2)}
-        needs = [matching.Need((x,), (), rows(1)) for x in range(count)]
+        needs = [matching.Constraint((x,), (), rows(1)) for x in range(count)]
         for name in chance.choices("pq", k=chance.randint(0, 4)):
             ends = tuple(chance.sample(range(count), 2))
-            needs.append(matching.Need(ends, (name, f"^{name}"), tables[name]))
+            needs.append(matching.Constraint(ends, (name, f"^{name}"), tables[name]))
 
         def strength(objects, needs=needs):
             return min(n.rows.get(tuple(objects[x] for x in n.variables), 0) for n in needs)

@@ -10,11 +10,11 @@ from img2kg.cli.train import _epochs
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@_options.data
 @_options.model_output("deictic")
 @click.option("--paper", is_flag=True, help="Follow the paper: FC-7 alone, in batches of 10.")
-@click.option("--epochs", type=click.IntRange(1), default=30, show_default=True)
-@_options.seed
+@_options.epochs(default=30)
+@_options.seed()
 @_options.device
 @_options.exact
 def deictic(data: tuple[Path, ...], output: Path, device: str, exact: bool, **recipe: Any) -> None:

@@ -13,30 +13,24 @@ from img2kg.cli.train import _epochs
 @click.argument("data", type=_options.INPUT_FILE)
 @_options.model_output("detector")
 @click.option(
-    "--photos",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Where the photos are.  [default: near DATA]",
+    "--photos", type=_options.INPUT_FOLDER, help="Where the photos are.  [default: near DATA]"
 )
 @click.option(
     "--start",
     metavar="NAME|FILE",
     default="resnet18",
-    show_default=True,
     help="An ImageNet backbone (resnet18, resnet50), COCO weights (faster-rcnn, "
     "faster-rcnn-mobile), or a detector file.",
 )
-@click.option("--epochs", type=click.IntRange(1), default=12, show_default=True)
+@_options.epochs(default=12)
 @click.option(
     "--side",
     type=click.IntRange(64, 800),
     default=384,
-    show_default=True,
     help="The shorter side at which photos are read. Small objects need more.",
 )
-@click.option(
-    "--batch", type=click.IntRange(1), default=4, show_default=True, help="Photos a step."
-)
-@_options.seed
+@click.option("--batch", type=click.IntRange(1), default=4, help="Photos a step.")
+@_options.seed()
 @_options.device
 def detector(data: Path, output: Path, photos: Path | None, device: str, **recipe: Any) -> None:
     """Train Faster R-CNN on your own classes, for `extract --detector`.

@@ -10,12 +10,13 @@ from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Node
 from img2kg.knowledge.query import GraphInput, ontology_of, open_graph
 from img2kg.knowledge.search.formulas import is_formula, read_formula
-from img2kg.knowledge.search.matching import Need, Solution, UndecidedError, best_solution
+from img2kg.knowledge.search.matching import Constraint, Solution, UndecidedError, best_solution
 from img2kg.knowledge.search.pattern import Pattern
 from img2kg.knowledge.search.phrases import read_phrase
 from img2kg.knowledge.search.results import Match, Matches
 from img2kg.knowledge.search.tables import Shape, Table, Tables, number, text
 from img2kg.knowledge.search.words import Lexicon
+from img2kg.knowledge.sparql import values
 from img2kg.knowledge.terms import predicate_of
 from img2kg.scene import Box, Relation, SceneObject
 
@@ -108,9 +109,11 @@ class Finder:
             (tables[shape].rows, arguments, roles) for shape, arguments, roles in parts if photos
         ]
         for photo in sorted(photos):
-            needs = [Need(variables, roles, rows[photo]) for rows, variables, roles in wanted]
+            constraints = [
+                Constraint(variables, roles, rows[photo]) for rows, variables, roles in wanted
+            ]
             try:
-                if solution := best_solution(len(pattern.classes), needs):
+                if solution := best_solution(len(pattern.classes), constraints):
                     solutions.append((photo, solution))
             except UndecidedError:
                 undecided.append(photo)
@@ -147,11 +150,8 @@ class Finder:
     def _about(
         self, nodes: Iterable[str], columns: str, properties: str
     ) -> Iterator[tuple[Node | None, ...]]:
-        iris = [f"<{node}>" for node in nodes]
-        for start in range(0, len(iris), _LISTED):
-            listed = " ".join(iris[start : start + _LISTED])
-            pattern = f"VALUES ?node {{ {listed} }} ?node {properties}"
-            yield from self.source.select(f"?node {columns}", pattern)
+        for clause in values(nodes, _LISTED):
+            yield from self.source.select(f"?node {columns}", f"{clause} ?node {properties}")
 
 
 def find(

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 EFFORT = 20_000  # dead ends times variables, after which a photo is given up
 
-Rows = Mapping[tuple[str, ...], float]  # the objects that meet a need, and how confidently
+Rows = Mapping[tuple[str, ...], float]  # the objects that meet a constraint, and how confidently
 _Arcs = list[list[tuple[int, str, dict[int, int]]]]  # by variable: a neighbour, a role, its objects
 
 
-class Need(NamedTuple):
+class Constraint(NamedTuple):
     """A class of one variable, or a relation of two."""
 
     variables: tuple[int, ...]
@@ -32,19 +32,19 @@ class UndecidedError(Exception):
     """Neither a solution nor a proof that there is none was found within the effort."""
 
 
-def best_solution(count: int, needs: Sequence[Need]) -> Solution | None:
-    """The solution whose weakest row is strongest. Each variable must be in a need."""
-    rows = needs[0].rows
-    if len(needs) == 1 and needs[0].variables == tuple(range(count)):
+def best_solution(count: int, constraints: Sequence[Constraint]) -> Solution | None:
+    """The solution whose weakest row is strongest. Each variable must be in a constraint."""
+    rows = constraints[0].rows
+    if len(constraints) == 1 and constraints[0].variables == tuple(range(count)):
         return Solution(*max(zip(rows.values(), rows, strict=True)))
-    if len(needs) == count and all(need.rows is rows and not need.roles for need in needs):
+    if len(constraints) == count and all(c.rows is rows and not c.roles for c in constraints):
         top = sorted(zip(rows.values(), rows, strict=True), reverse=True)[:count]  # "two dogs"
         return Solution(top[-1][0], tuple(x for _, (x,) in top)) if len(top) == count else None
 
     chosen: dict[int, str] = {}
     ceiling = 1.0
     agree = True
-    for variables, _, rows in needs:
+    for variables, _, rows in constraints:
         confidence, objects = max(zip(rows.values(), rows, strict=True))
         ceiling = min(ceiling, confidence)
         for variable, member in zip(variables, objects, strict=True):
@@ -52,12 +52,12 @@ def best_solution(count: int, needs: Sequence[Need]) -> Solution | None:
     if agree and len(set(chosen.values())) == count:  # the usual case: the best rows fit together
         return Solution(ceiling, tuple(chosen[variable] for variable in range(count)))
 
-    best = _solve(count, needs, 0, EFFORT)
-    levels = sorted({c for need in needs for c in need.rows.values() if c <= ceiling})
+    best = _solve(count, constraints, 0, EFFORT)
+    levels = sorted({level for c in constraints for level in c.rows.values() if level <= ceiling})
     while best and (levels := [level for level in levels if level > best.confidence]):
         middle, better = len(levels) // 2, None
         with suppress(UndecidedError):  # the photo matches anyway, and at worst ranks too low
-            better = _solve(count, needs, levels[middle], EFFORT // 20)
+            better = _solve(count, constraints, levels[middle], EFFORT // 20)
         if better:
             best = better
         else:
@@ -65,11 +65,14 @@ def best_solution(count: int, needs: Sequence[Need]) -> Solution | None:
     return best
 
 
-def _solve(count: int, needs: Sequence[Need], floor: float, effort: int) -> Solution | None:
-    names = sorted({member for need in needs for row in need.rows for member in row})
+def _solve(
+    count: int, constraints: Sequence[Constraint], floor: float, effort: int
+) -> Solution | None:
+    names = sorted({member for c in constraints for row in c.rows for member in row})
     if len(names) < count:
         return None
-    domains, arcs = _constraints(count, needs, floor, {n: 1 << i for i, n in enumerate(names)})
+    bits = {name: 1 << place for place, name in enumerate(names)}
+    domains, arcs = _domains_and_arcs(count, constraints, floor, bits)
     _drop_poorly_linked(domains, arcs)
     stack = [(domains, set(range(count)))]
     while stack:
@@ -81,7 +84,7 @@ def _solve(count: int, needs: Sequence[Need], floor: float, effort: int) -> Solu
             continue
         if all(picks[y] & reach[picks[x]] for x in range(count) for y, _, reach in arcs[x]):
             objects = tuple(names[pick.bit_length() - 1] for pick in picks)
-            used = (need.rows[tuple(objects[v] for v in need.variables)] for need in needs)
+            used = (c.rows[tuple(objects[v] for v in c.variables)] for c in constraints)
             return Solution(min(used), objects)
         unsettled = (x for x in range(count) if arcs[x] and domains[x] != picks[x])
         x = min(unsettled, key=lambda x: (domains[x].bit_count(), -len(arcs[x])))
@@ -90,13 +93,13 @@ def _solve(count: int, needs: Sequence[Need], floor: float, effort: int) -> Solu
     return None
 
 
-def _constraints(
-    count: int, needs: Sequence[Need], floor: float, bit: dict[str, int]
+def _domains_and_arcs(
+    count: int, constraints: Sequence[Constraint], floor: float, bit: dict[str, int]
 ) -> tuple[list[int], _Arcs]:
     domains = [sum(bit.values())] * count
     arcs: _Arcs = [[] for _ in range(count)]
-    sides: dict[int, tuple[dict[int, int], dict[int, int]]] = {}  # many needs share their rows
-    for variables, roles, rows in needs:
+    sides: dict[int, tuple[dict[int, int], dict[int, int]]] = {}  # rows are often shared
+    for variables, roles, rows in constraints:
         if id(rows) not in sides:
             forward, backward = sides[id(rows)] = defaultdict(int), defaultdict(int)
             for row, confidence in rows.items():
@@ -156,16 +159,16 @@ def _narrow(domains: list[int], arcs: _Arcs, changed: set[int]) -> list[int] | N
                 if domains[y] & ~allowed:
                     domains[y] &= allowed
                     changed.add(y)
-        picks = _pair_off(domains)
+        picks = _bipartite_matching(domains)
         if picks is None:
             return None
-        changed = _drop_claimed(domains, picks)
+        changed = _filter_all_different(domains, picks)
         if not changed:
             return picks
 
 
-def _pair_off(domains: list[int]) -> list[int] | None:
-    """A bipartite matching, by augmenting paths."""
+def _bipartite_matching(domains: list[int]) -> list[int] | None:
+    """A different object for each variable, by augmenting paths."""
     picks = [0] * len(domains)
     owner: dict[int, int] = {}
     taken = seen = 0
@@ -188,7 +191,7 @@ def _pair_off(domains: list[int]) -> list[int] | None:
     return picks
 
 
-def _drop_claimed(domains: list[int], picks: list[int]) -> set[int]:
+def _filter_all_different(domains: list[int], picks: list[int]) -> set[int]:
     """Take from each variable the objects whose owners could find no other. Returns the losers."""
     free = ~sum(picks)
     unsettled = [x for x, domain in enumerate(domains) if domain != picks[x]]

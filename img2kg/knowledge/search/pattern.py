@@ -28,7 +28,8 @@ class Pattern:
     links: tuple[tuple[int, Meaning, int], ...]
 
     def __str__(self) -> str:
-        return conjunction(self.classes, self.links)
+        classes = [[kind.name for kind in kinds] for kinds in self.classes]
+        return conjunction(classes, [(s, relation.name, o) for s, relation, o in self.links])
 
 
 def check_size(objects: int) -> None:

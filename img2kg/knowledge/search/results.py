@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from img2kg.knowledge.answer import csv_text, inert
+from img2kg.knowledge.answer import csv_text, escape_formula
 from img2kg.knowledge.terms import one_line
 from img2kg.scene import Relation, SceneObject
 
@@ -66,7 +66,12 @@ class Matches:
     def to_csv(self) -> str:
         """A row for each name of each photo."""
         rows = [
-            [str(match.confidence), inert(name), match.photo, inert(match.evidence)]
+            [
+                str(match.confidence),
+                escape_formula(name),
+                match.photo,
+                escape_formula(match.evidence),
+            ]
             for match in self
             for name in match.names or [""]
         ]

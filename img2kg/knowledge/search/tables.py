@@ -102,8 +102,10 @@ class Tables:
         else:
             listed = " ".join(f"<{photo}>" for photo in sorted(photos))
             lines[:0] = [f"VALUES ?photo {{ {listed} }}", "?photo foaf:depicts ?x ."]
-        scores = [f"OPTIONAL {{ {end} kg:confidence {end}Score }}" for end in arguments]
-        columns = ["?photo", *arguments, *(f"{end}Score" for end in arguments)]
+        scores = [
+            f"OPTIONAL {{ {variable} kg:confidence {variable}Score }}" for variable in arguments
+        ]
+        columns = ["?photo", *arguments, *(f"{variable}Score" for variable in arguments)]
         branches = [[*lines, *scores]]
         if relation:
             columns += ["?relation", "?backRelation", "?score"]
@@ -128,13 +130,13 @@ class Tables:
                 if name == wanted.name:
                     entailing[term.iri, bool(s)] = term
         arguments = {}
-        for photo, pair, confidence, relation, reverse, score in links:
-            arguments[pair] = photo, confidence
-            if claimed := entailing.get((relation, reverse)):
-                support = Support(claimed, reverse, score)
-                held = table.supports.get(pair)
+        for link in links:
+            arguments[link.pair] = link.photo, link.confidence
+            if claimed := entailing.get((link.claimed, link.reverse)):
+                support = Support(claimed, link.reverse, link.score)
+                held = table.supports.get(link.pair)
                 if not held or _strength(support, wanted) > _strength(held, wanted):
-                    table.supports[pair] = support
+                    table.supports[link.pair] = support
         for pair, (photo, confidence) in arguments.items():
             # A triple with no claim behind it was added by a person.
             support = table.supports.setdefault(pair, Support(wanted, False, None))

@@ -6,9 +6,8 @@ from difflib import get_close_matches
 from typing import Generic, NamedTuple, TypeVar
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.logic import predicate_name
 from img2kg.knowledge.namespaces import OURS
-from img2kg.knowledge.ontology import ROOT, Ontology, Term, builtin, exact_words
+from img2kg.knowledge.ontology import ROOT, Ontology, Term, builtin, exact_words, upper_first
 from img2kg.knowledge.search.pattern import Meaning
 from img2kg.knowledge.terms import is_minted, one_line
 from img2kg.words import plurals, spelling_key, words_of
@@ -74,8 +73,9 @@ class Lexicon:
     def _noun(self, wordings: list[_Wording]) -> Meaning:
         terms = {wording.term for wording in wordings}
         terms.update(*(self._untyped_kinds.get(term, ()) for term in list(terms)))
-        _, first, _, prefix = wordings[0]
-        return Meaning(prefix + predicate_name(first), first.label, frozenset(terms))
+        first = wordings[0]
+        name = first.prefix + upper_first(first.term.name)
+        return Meaning(name, first.term.label, frozenset(terms))
 
 
 def unknown(word: str, role: str, suggestions: list[str]) -> Img2kgError:
@@ -90,7 +90,7 @@ def quoted(text: str) -> str:
 
 
 def _verb(wordings: list[_Wording]) -> Verb:
-    _, first, reverse, _ = wordings[0]
+    first, reverse = wordings[0].term, wordings[0].reverse
     same_way = frozenset(w.term for w in wordings if w.reverse == reverse)
     other_way = frozenset(w.term for w in wordings if w.reverse != reverse)
     return Verb(Meaning(first.name, first.label, same_way, other_way), reverse)

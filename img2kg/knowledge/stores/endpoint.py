@@ -8,7 +8,7 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Answer, Node
-from img2kg.knowledge.sparql import form_of, with_prefixes
+from img2kg.knowledge.sparql import gives_triples, with_prefixes
 from img2kg.knowledge.stores.connection import Connection, Login, Reply, checked_url, shown
 from img2kg.knowledge.terms import checked_iri, one_line
 
@@ -77,9 +77,8 @@ class Endpoint:
 
     def _capped(self, query: str) -> tuple[Answer, int]:
         """The answer, and the store's limit on rows if the answer reached it."""
-        gives_triples = form_of(query) in ("CONSTRUCT", "DESCRIBE")
-        reply, cap = self._ask(query, _TRIPLES if gives_triples else _ROWS)
-        return self._parsed(reply, gives_triples), cap
+        reply, cap = self._ask(query, _TRIPLES if gives_triples(query) else _ROWS)
+        return self._parsed(reply, gives_triples(query)), cap
 
     def _ask(self, query: str, accept: str) -> tuple[Reply, int]:
         text = with_prefixes(query)
@@ -89,10 +88,10 @@ class Endpoint:
         cap = reply.headers.get("X-SPARQL-MaxRows", "")
         return reply, int(cap) if cap.isdecimal() else 0
 
-    def _parsed(self, reply: Reply, gives_triples: bool) -> Answer:
+    def _parsed(self, reply: Reply, has_triples: bool) -> Answer:
         media = reply.headers.get_content_type()
         try:
-            if gives_triples and (syntax := ox.RdfFormat.from_media_type(media)):
+            if has_triples and (syntax := ox.RdfFormat.from_media_type(media)):
                 return Answer.of(quad.triple for quad in ox.parse(reply.body, syntax))
             if re.search("xml|json", media) and (
                 results := ox.QueryResultsFormat.from_media_type(media)

@@ -8,9 +8,10 @@ import pyoxigraph as ox
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import value_of
 from img2kg.knowledge.records import names_in
+from img2kg.knowledge.sparql import groups
 from img2kg.knowledge.stores.endpoint import Endpoint
 from img2kg.knowledge.stores.spool import PHOTO, Spool
-from img2kg.knowledge.stores.stored import groups, records_of
+from img2kg.knowledge.stores.stored import records_of
 from img2kg.knowledge.terms import one_line
 from img2kg.progress import track
 

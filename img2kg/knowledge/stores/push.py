@@ -16,12 +16,13 @@ from img2kg.errors import Img2kgError
 from img2kg.knowledge import records
 from img2kg.knowledge.lines import RECORD, difference, may_be_respelled
 from img2kg.knowledge.rdffile import RdfInput
+from img2kg.knowledge.sparql import groups
 from img2kg.knowledge.stores.connection import RefusedError, shown
 from img2kg.knowledge.stores.endpoint import Endpoint
 from img2kg.knowledge.stores.prune import Pruning, plan_pruning
 from img2kg.knowledge.stores.shared import SharedNodes
 from img2kg.knowledge.stores.spool import Spool, photo_of
-from img2kg.knowledge.stores.stored import groups, lines_about, records_of
+from img2kg.knowledge.stores.stored import lines_about, records_of
 from img2kg.knowledge.stores.union import PROBE, UnionGuard
 from img2kg.knowledge.stores.updates import Change, Sender, request
 from img2kg.progress import track
@@ -189,12 +190,11 @@ class _Photos:
         return {line for line in self._reader.lines(photo, found) if line.startswith(starts)}
 
     def _change(self, target: _Target, held: set[str]) -> Change:
-        photo, before, after, wanted, stale = target
-        if not before:
+        if not target.before:
             self.report.added += 1
-            return Change(photo, insert=sorted(wanted))
-        delete, insert = difference(held, stale, wanted)
-        if not after:
+            return Change(target.photo, insert=sorted(target.wanted))
+        delete, insert = difference(held, target.stale, target.wanted)
+        if not target.after:
             self.report.pruned += 1
         elif target.has_other_facts():
             self.report.replaced += 1
@@ -202,7 +202,8 @@ class _Photos:
             self.report.amended += 1
         else:
             self.report.unchanged += 1
-        return Change(photo, delete, [*insert, *self._reader.term_records(photo, before - after)])
+        insert += self._reader.term_records(target.photo, target.before - target.after)
+        return Change(target.photo, delete, insert)
 
     def _verify(self, expected: records.Records) -> None:
         now = records_of(self._store, expected)

@@ -12,8 +12,9 @@ from img2kg.knowledge.namespaces import expand
 from img2kg.knowledge.ontology import builtin_triples
 from img2kg.knowledge.records import Reader, Records, base_of
 from img2kg.knowledge.release_0_1.vocabulary import builtin_ontology
+from img2kg.knowledge.sparql import groups
 from img2kg.knowledge.stores.spool import Spool
-from img2kg.knowledge.stores.stored import groups, lines_about, records_of, records_where
+from img2kg.knowledge.stores.stored import lines_about, records_of, records_where
 from img2kg.knowledge.stores.updates import Change, Sender
 
 _BUILTIN = "https://w3id.org/img2kg/core"  # the node that has the built-in ontology's record

@@ -4,7 +4,7 @@ import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 
 import pyoxigraph as ox
@@ -14,6 +14,7 @@ from img2kg.knowledge import records
 from img2kg.knowledge.lines import RECORD, subject_of
 from img2kg.knowledge.namespaces import expand
 from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads
+from img2kg.knowledge.sparql import groups
 
 PHOTO = re.compile(r".*photo/[0-9a-f]{32}")
 
@@ -39,7 +40,7 @@ class Spool:
         try:
             self._db.executescript(_TABLES)
             for owner, members in groupby(self._lines(source), photo_of):
-                while run := list(islice(members, _RUN)):
+                for run in groups(members, _RUN):
                     self._add(owner, "\n".join(run))
         except sqlite3.Error as error:
             raise Img2kgError(

@@ -1,30 +1,13 @@
 """What a store holds now."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Iterable
 
 from img2kg.knowledge.answer import value_of
 from img2kg.knowledge.lines import subject_of
 from img2kg.knowledge.records import Records
+from img2kg.knowledge.sparql import values
 from img2kg.knowledge.stores.endpoint import Endpoint
-
-NODES_A_QUERY = 100
-
-T = TypeVar("T")
-
-
-def groups(items: Iterable[T], size: int = NODES_A_QUERY) -> Iterator[list[T]]:
-    rest = iter(items)
-    while group := list(islice(rest, size)):
-        yield group
-
-
-def values(nodes: Iterable[str]) -> Iterator[str]:
-    """VALUES clauses that bind ?node to each of the IRIs, a query's worth at a time."""
-    for group in groups(sorted(nodes)):
-        yield f"VALUES ?node {{ <{'> <'.join(group)}> }}"
 
 
 def records_where(store: Endpoint, *patterns: str) -> Records:

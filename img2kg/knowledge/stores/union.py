@@ -8,10 +8,10 @@ import logging
 from collections.abc import Sequence
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.lines import meaning, subject_of
+from img2kg.knowledge.lines import canonical, subject_of
+from img2kg.knowledge.sparql import values
 from img2kg.knowledge.stores.connection import RefusedError, shown
 from img2kg.knowledge.stores.endpoint import Endpoint
-from img2kg.knowledge.stores.stored import values
 
 log = logging.getLogger("img2kg")
 
@@ -40,11 +40,11 @@ class UnionGuard:
         """Also raise if a named graph has one of these triples, as a user's selection may."""
         if self._settled:
             return
-        doomed = set(map(meaning, lines))
+        deleted = set(map(canonical, lines))
         for clause in values(set(map(subject_of, lines))):
             pattern = f"{clause} GRAPH ?graph {{ ?node ?p ?o }} {_IS_NAMED}"
             for graph, node, predicate, value in self._store.select("?graph ?node ?p ?o", pattern):
-                if meaning(f"{node} {predicate} {value}") in doomed:
+                if canonical(f"{node} {predicate} {value}") in deleted:
                     self._settle(str(graph))
                     return
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.lines import is_record
+from img2kg.knowledge.sparql import groups
 from img2kg.knowledge.stores.connection import TooLargeError
 from img2kg.knowledge.stores.endpoint import Endpoint
-from img2kg.knowledge.stores.stored import groups
 from img2kg.knowledge.stores.union import UnionGuard
 
 _OPERATION_SIZE = 500  # triples in one INSERT DATA; Virtuoso fails on a few thousand
