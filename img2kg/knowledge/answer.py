@@ -13,7 +13,7 @@ from img2kg.knowledge.namespaces import PREFIXES, expand, shorten
 from img2kg.knowledge.terms import one_line
 
 Node = ox.NamedNode | ox.BlankNode | ox.Literal | ox.Triple
-Value = str | int | float | bool | None
+PythonValue = str | int | float | bool | None
 
 _STRING = expand("xsd:string")
 _CONVERTERS: dict[str, Any] = {
@@ -46,7 +46,7 @@ class Answer:
         triples = list(result)
         return cls(["subject", "predicate", "object"], list(map(tuple, triples)), triples=triples)
 
-    def __iter__(self) -> Iterator[dict[str, Value]]:
+    def __iter__(self) -> Iterator[dict[str, PythonValue]]:
         return (dict(zip(self.columns, map(value_of, row), strict=True)) for row in self.rows)
 
     def __bool__(self) -> bool:
@@ -82,11 +82,11 @@ class Answer:
         return json.dumps(results) + "\n"
 
 
-def value_of(node: Node | None) -> Value:
+def value_of(node: Node | None) -> PythonValue:
     """A number or a boolean where the term is one, and otherwise its IRI or its text."""
     if isinstance(node, ox.Literal):
         try:
-            value: Value = _CONVERTERS.get(node.datatype.value, str)(node.value)
+            value: PythonValue = _CONVERTERS.get(node.datatype.value, str)(node.value)
         except ValueError:  # RDF allows "many"^^xsd:integer
             return node.value
         return value
