@@ -11,6 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from msgspec import Meta, Struct, structs
 
 MAX_OBJECTS = 1000  # the work on a scene grows with the square of this
+CLAIM_FIELDS = ("objects", "relations", "false_relations", "concepts")  # of a Scene
 
 Label = Annotated[str, Meta(max_length=200)]
 Word = Annotated[str, Meta(max_length=200, pattern=r"\S")]
@@ -175,20 +176,14 @@ class Scene(Value, frozen=True, kw_only=True):
         """The scene with only the wanted claims. An object that goes takes its relations along."""
         kept = [number for number, thing in enumerate(self.objects) if wanted(thing)]
         place = {old: new for new, old in enumerate(kept)}
-
-        def renumbered(relations: tuple[Relation, ...]) -> tuple[Relation, ...]:
-            return tuple(
+        claims = {name: tuple(filter(wanted, getattr(self, name))) for name in CLAIM_FIELDS}
+        for name in ("relations", "false_relations"):
+            claims[name] = tuple(
                 relation.replace(subject=place[relation.subject], object=place[relation.object])
-                for relation in relations
-                if relation.subject in place and relation.object in place and wanted(relation)
+                for relation in claims[name]
+                if relation.subject in place and relation.object in place
             )
-
-        return self.replace(
-            objects=tuple(self.objects[number] for number in kept),
-            relations=renumbered(self.relations),
-            false_relations=renumbered(self.false_relations),
-            concepts=tuple(filter(wanted, self.concepts)),
-        )
+        return self.replace(**claims)
 
     def above(self, floor: float, thresholds: Mapping[str, float] | None = None) -> Self:
         """What scores at least `floor` or, for the predicates in `thresholds`, at least that."""
@@ -202,7 +197,7 @@ class Scene(Value, frozen=True, kw_only=True):
 
     def reviewed(self) -> Self:
         """The scene less its rejected claims. A rejected relation becomes a false one."""
-        claims = *self.objects, *self.relations, *self.false_relations, *self.concepts
+        claims = (claim for name in CLAIM_FIELDS for claim in getattr(self, name))
         if all(claim.verdict != "rejected" for claim in claims):
             return self
         denied = tuple(Relation(*r.fact) for r in self.relations if r.verdict == "rejected")
