@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from img2kg import explain_image
 from img2kg.diagnostics.occlusion import GREY
 from img2kg.photos.decode import open_photo
-from img2kg.training.features import load_encoder
 from img2kg.vision.deictic import DeicticClassifier, describe_pictures
+from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.pixels import to_pixels
 
 image = open_photo(Path(__file__).parents[1] / "examples/photos/coffee.jpg")

@@ -172,6 +172,12 @@ class Scene(Value, frozen=True, kw_only=True):
                     f"there are {len(self.objects)}, counted from 0"
                 )
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height. Where one is not known, the boxes' reach stands in."""
+        width = self.width or math.ceil(max([1, *(thing.box.x2 for thing in self.objects)]))
+        return width, self.height or math.ceil(max([1, *(thing.box.y2 for thing in self.objects)]))
+
     def keeping(self, wanted: Callable[[Claim], bool]) -> Self:
         """The scene with only the wanted claims. An object that goes takes its relations along."""
         kept = [number for number, thing in enumerate(self.objects) if wanted(thing)]

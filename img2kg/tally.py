@@ -1,4 +1,4 @@
-"""Saying what was left out of a user's data, without a flood."""
+"""The library's logger, and saying what was left out of a user's data without a flood."""
 
 import logging
 from collections import Counter

@@ -5,13 +5,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from img2kg.tally import log
+
 
 @contextmanager
 def messages() -> Iterator[None]:
     """Show warnings above any progress bar, and hide Pillow's remarks, which name no file."""
     from tqdm.contrib.logging import logging_redirect_tqdm
 
-    log = logging.getLogger("img2kg")
     log.addHandler(console := logging.StreamHandler())
     try:
         with warnings.catch_warnings(), logging_redirect_tqdm([log]):

@@ -53,14 +53,14 @@ def evaluate(
 
     DATA is scene files, folders of them, or a folder of VRD's or Visual Genome's official files.
     """
-    from img2kg.training import evaluation
+    from img2kg.training import calibration, evaluation
     from img2kg.training.sources import find_sources
     from img2kg.vision.settings import Settings
 
     click.get_current_context().with_resource(messages())
     sources, settings = find_sources(data, negatives), Settings(**models)
     if calibrate:
-        fitted = evaluation.fit_object_threshold(sources, settings, split or "val")
+        fitted = calibration.fit_object_threshold(sources, settings, split or "val")
         as_json = json.dumps({"object_threshold": fitted})
         click.echo(as_json if style == "json" else f"--object-threshold {fitted}")
         return

@@ -10,11 +10,11 @@ from torch.nn import functional as F
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.training.deictic import picture_features
-from img2kg.training.features import load_encoder
 from img2kg.training.labelled import Example, read_examples, respelled
 from img2kg.training.synth import Kit, synthesize
 from img2kg.vision.deictic import DeicticClassifier
 from img2kg.vision.device import choose_device
+from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.layers import DeicticMlp
 
 GROUP_SHARE = 0.25

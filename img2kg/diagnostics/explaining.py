@@ -12,13 +12,12 @@ from torch.nn import functional as F
 
 from img2kg.diagnostics.explanation import Evidence, FactExplanation, ImageExplanation
 from img2kg.diagnostics.occlusion import FLAT, Heatmap, Mask, occlude
-from img2kg.diagnostics.pictures import read_picture
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.knowledge.ontology import relation_rules
 from img2kg.knowledge.terms import one_line
 from img2kg.photos.arrays import ImageLike
-from img2kg.photos.decode import Picture
+from img2kg.photos.decode import Picture, read_picture
 from img2kg.pipeline.extractor import Extractor
 from img2kg.rules import BY_BOXES
 from img2kg.scene import Relation, Scene
@@ -26,12 +25,11 @@ from img2kg.vision import modelfile
 from img2kg.vision.configs import DEICTIC
 from img2kg.vision.deictic import IMAGE_SIDE, WHOLE, DeicticClassifier, describe_pictures
 from img2kg.vision.device import choose_device
-from img2kg.vision.encoders.base import Encoder
-from img2kg.vision.encoders.registry import find_encoder
+from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.relations.scorer import RelationScorer
-from img2kg.vision.runtimes.registry import runtime_for
 from img2kg.vision.settings import Settings, relation_model
+from img2kg.vision.sizes import input_size
 
 
 def explain(
@@ -133,7 +131,7 @@ def explain_image(
     name, picture = _read(photo)
     device = choose_device(device)
     classifier = DeicticClassifier.load(model, device)
-    encoder = _exact_encoder(classifier.config.encoder, device)
+    encoder = load_encoder(classifier.config.encoder, device, exact=True)
     pixels = to_pixels(picture.image, (IMAGE_SIDE, IMAGE_SIDE))
     variants = encoder.for_variants(pixels, WHOLE)
 
@@ -141,9 +139,8 @@ def explain_image(
         logits = classifier(describe_pictures(encoder, variants.encode(batch)))
         return F.log_softmax(logits.cpu().double(), 1)
 
-    chances = dict(
-        zip(classifier.relations, log_chances(pixels[None])[0].exp().tolist(), strict=True)
-    )
+    (unmasked,) = log_chances(pixels[None]).exp().tolist()
+    chances = dict(zip(classifier.relations, unmasked, strict=True))
     relation = relation or max(chances, key=lambda name: chances[name])
     label = classifier.index(relation)
     heatmap = occlude(lambda batch: -log_chances(batch)[:, label], pixels, mask, variants.reach)
@@ -165,7 +162,7 @@ def occlude_fact(
     if not scorer.config.sees_pixels:
         return Heatmap.zeros(mask), Evidence(without_pixels, 0.0)
 
-    encoder = _exact_encoder(scorer.config.encoder, str(scorer.device))
+    encoder = load_encoder(scorer.config.encoder, scorer.device.type, exact=True)
     pixels = to_pixels(image, (encoder.side, encoder.side))
     (boxes,) = pairs.regions(index)  # of the subject, the object and their union
     variants = encoder.for_variants(pixels, boxes[2])
@@ -179,10 +176,6 @@ def occlude_fact(
     return heatmap, Evidence(without_pixels, log_odds(pixels[None]).item() - without_pixels)
 
 
-def _exact_encoder(name: str, device: str) -> Encoder:
-    return find_encoder(name).load(runtime_for(device, "fp32"))
-
-
 def _checked(mask_size: int, stride: int | None, threshold: float) -> Mask:
     if not math.isfinite(threshold):
         raise Img2kgError(f"the threshold {threshold} is not a finite number")
@@ -191,4 +184,4 @@ def _checked(mask_size: int, stride: int | None, threshold: float) -> Mask:
 
 def _read(photo: StrPath | ImageLike) -> tuple[str, Picture]:
     name = one_line(Path(photo).name) if isinstance(photo, str | os.PathLike) else "image"
-    return name, read_picture(photo)
+    return name, read_picture(photo, input_size)  # the very pixels that `extract` sees

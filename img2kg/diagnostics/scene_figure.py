@@ -9,13 +9,14 @@ from matplotlib.transforms import Bbox
 from PIL import Image
 
 from img2kg.diagnostics.drawing import PanelRow, colour_of, render, short
-from img2kg.diagnostics.pictures import read_picture
 from img2kg.diagnostics.scene_graph import draw_scene_graph
 from img2kg.diagnostics.wording import names_of
 from img2kg.files import StrPath
 from img2kg.knowledge.terms import one_line
 from img2kg.photos.arrays import ImageLike
+from img2kg.photos.decode import read_picture
 from img2kg.scene import Box, Scene
+from img2kg.vision.sizes import input_size
 
 _SHOWN = 900  # pixels: more than any panel has
 _MOST_LABELS = 40  # further boxes get an outline only
@@ -29,11 +30,9 @@ def scene_png(scene: Scene, photo: StrPath | ImageLike | None = None) -> bytes:
     scene = scene.reviewed()
     source = scene.image if photo is None else photo
     if source is None:
-        image = Image.new("RGB", (1, 1), "#f4f6f9")
-        width = round(max([1, *(thing.box.x2 for thing in scene.objects)]))
-        height = round(max([1, *(thing.box.y2 for thing in scene.objects)]))
+        image, (width, height) = Image.new("RGB", (1, 1), "#f4f6f9"), scene.size
     else:
-        image, (width, height), _ = read_picture(source)
+        image, (width, height), _ = read_picture(source, input_size)
     size = scene.width or width, scene.height or height
 
     def paint(figure: Figure) -> None:

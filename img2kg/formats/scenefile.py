@@ -7,22 +7,29 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeVar
+from typing import Any, NamedTuple, TextIO
 
 import msgspec
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, replacing
 from img2kg.formats.locating import DiskNames, real_place
-from img2kg.scene import MAX_OBJECTS, Claim, FileName, Metadata, Relation, Scene, SceneObject
+from img2kg.scene import (
+    CLAIM_FIELDS,
+    MAX_OBJECTS,
+    Claim,
+    FileName,
+    Metadata,
+    Relation,
+    Scene,
+    SceneObject,
+)
 from img2kg.words import tidy
 
 # Every line that we write says this, so lines can be split and joined. A line without it is this.
 FORMAT = "img2kg-scenes/1"
 
 MAX_LINE = 4_000_000  # characters
-
-C = TypeVar("C", bound=Claim)
 
 
 class BadBox(NamedTuple):
@@ -139,12 +146,9 @@ def from_row(fields: object, folder: Path) -> Scene:
     except ValueError as error:
         raise ValueError(f"{error} - at `$.metadata`") from None
     return scene.replace(
+        **{name: tuple(map(_tidied, getattr(scene, name))) for name in CLAIM_FIELDS},
         image=scene.image and folder / scene.image,
         sha256=scene.sha256 and scene.sha256.lower(),
-        objects=tuple(map(_tidied, scene.objects)),
-        relations=tuple(map(_tidied, scene.relations)),
-        false_relations=tuple(map(_tidied, scene.false_relations)),
-        concepts=tuple(map(_tidied, scene.concepts)),
         metadata=metadata,
         split=scene.split and tidy(scene.split),
     )
@@ -181,7 +185,7 @@ def _path(_: type, name: object) -> Path:
         raise ValueError(error) from None  # to which msgspec adds the place
 
 
-def _tidied(claim: C) -> C:
+def _tidied(claim: Claim) -> Claim:
     field = "predicate" if isinstance(claim, Relation) else "label"
     text = getattr(claim, field)
     return claim if tidy(text) == text else claim.replace(**{field: tidy(text)})
@@ -204,22 +208,14 @@ def _checked(metadata: Metadata) -> Metadata:
 
 def to_row(scene: Scene, folder: Path) -> dict[str, Any]:
     """The line for a scene, with `image` relative to `folder`, a path that holds no link."""
-    brief = {
-        name: [_brief(claim) for claim in claims]
-        for name in ("objects", "relations", "false_relations", "concepts")
-        if (claims := getattr(scene, name))
-    }
-    rest = scene.replace(image=None, objects=(), relations=(), false_relations=(), concepts=())
-    told = {key: value for key, value in msgspec.to_builtins(rest, enc_hook=float).items() if value}
+    row: dict[str, Any] = dict.fromkeys(["image", "width", "height"])
+    for name in CLAIM_FIELDS:
+        if getattr(scene, name) or name in ("objects", "relations"):
+            row[name] = [_brief(claim) for claim in getattr(scene, name)]
     image = scene.image and _relative(scene.image, folder)
-    always: dict[str, Any] = {
-        "image": image,
-        "width": None,
-        "height": None,
-        "objects": [],
-        "relations": [],
-    }
-    return always | brief | told | {"format": FORMAT}
+    rest = scene.replace(image=image, **dict.fromkeys(CLAIM_FIELDS, ()))
+    told = {key: value for key, value in msgspec.to_builtins(rest, enc_hook=float).items() if value}
+    return row | told | {"format": FORMAT}
 
 
 def _brief(claim: Claim) -> dict[str, Any] | list[Any]:

@@ -1,6 +1,5 @@
 """A user's ontology files, checked and added to the built-in ontology."""
 
-import logging
 from collections.abc import Iterable, Iterator
 
 import pyoxigraph as ox
@@ -9,8 +8,7 @@ from img2kg.errors import Img2kgError
 from img2kg.knowledge.namespaces import OURS, expand, shorten
 from img2kg.knowledge.ontology import ROOT, Ontology, builtin, builtin_triples
 from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads
-
-log = logging.getLogger(__name__)
+from img2kg.tally import log
 
 
 def _nodes(names: str) -> list[ox.NamedNode]:

@@ -1,6 +1,5 @@
 """What a scene says in the ontology's terms: each object once, and claims that fit together."""
 
-import logging
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,8 +8,7 @@ from img2kg.knowledge.consistency import ConsistentFacts
 from img2kg.knowledge.ontology import Ontology, Term
 from img2kg.knowledge.terms import class_term, one_line, relation_term
 from img2kg.scene import Box, Scene, SceneObject
-
-log = logging.getLogger(__name__)
+from img2kg.tally import log
 
 
 class Thing(NamedTuple):

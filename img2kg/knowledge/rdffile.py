@@ -1,7 +1,6 @@
 """RDF files in the syntax that their extension names, and rdflib Graphs, as streams of quads."""
 
 import io
-import logging
 import os
 import re
 import sys
@@ -19,11 +18,11 @@ from img2kg.files import StrPath, replacing
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.nesting import LimitError, check_nesting
 from img2kg.knowledge.terms import one_line
+from img2kg.tally import log
 
 if TYPE_CHECKING:
     import rdflib
 
-log = logging.getLogger(__name__)
 
 RdfInput: TypeAlias = "StrPath | rdflib.Graph"
 

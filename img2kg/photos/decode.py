@@ -1,5 +1,6 @@
 """From a photo's bytes to its upright sRGB picture."""
 
+import os
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -11,6 +12,7 @@ from PIL.MpoImagePlugin import MpoImageFile
 
 from img2kg.files import StrPath
 from img2kg.photos import heif, jpeg, png
+from img2kg.photos.arrays import ImageLike, as_image
 from img2kg.photos.colour import to_srgb
 from img2kg.photos.formats import FORMATS, MAX_PIXELS, is_tiff, reading
 from img2kg.photos.metadata import read_metadata
@@ -49,10 +51,17 @@ class Picture(NamedTuple):
     metadata: Metadata
 
 
+def read_picture(photo: StrPath | ImageLike, least: SizeRule | None = None) -> Picture:
+    """A file's picture, or a caller's. Raises Img2kgError with the file and the cause."""
+    if not isinstance(photo, str | os.PathLike):
+        return from_image(as_image(photo), least)
+    with reading(Path(photo)) as stream:
+        return decode(stream, least)
+
+
 def open_photo(path: StrPath) -> Image.Image:
-    """The photo, upright, in RGB and at full size. Raises Img2kgError with the file and cause."""
-    with reading(Path(path)) as stream:
-        return decode(stream).image
+    """The photo, upright, in RGB and at full size."""
+    return read_picture(path).image
 
 
 def decode(stream: BinaryIO, least: SizeRule | None = None, *, keep_alpha: bool = False) -> Picture:

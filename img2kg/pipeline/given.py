@@ -1,6 +1,5 @@
 """A user's own boxes in place of the detector's: which photos they are for, and if they fit."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,10 +11,8 @@ from img2kg.formats.locating import real_place, within
 from img2kg.photos.finding import Found, find_photos, name_prefixes
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.scene import Box, Scene, SceneObject
-from img2kg.tally import Tally, say_count
+from img2kg.tally import Tally, log, say_count
 from img2kg.vision.settings import MOST_OBJECTS
-
-log = logging.getLogger("img2kg")
 
 # How far past the photo's edge a box may reach through rounding or a loose hand.
 _SLACK_PIXELS, _SLACK_SHARE = 2, 0.02

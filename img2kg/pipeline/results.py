@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import time
 from io import BufferedReader
 from pathlib import Path
@@ -14,8 +13,7 @@ from img2kg.photos.formats import UnreadablePhoto, as_unreadable, reading
 from img2kg.pipeline.decoding import Decoder
 from img2kg.pipeline.store import Store
 from img2kg.scene import Extraction, Metadata, Scene
-
-log = logging.getLogger("img2kg")
+from img2kg.tally import log
 
 # The number is that of the table's layout. Releases that differ in it use different files.
 FILE_NAME = "results-1.sqlite"

@@ -1,6 +1,5 @@
 """One pass over some photos: their scenes in order, and an account of what became of each."""
 
-import logging
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -12,9 +11,7 @@ from img2kg.pipeline.given import say_misfits
 from img2kg.pipeline.inputs import finished, in_order, skipped
 from img2kg.pipeline.results import Results
 from img2kg.scene import Scene
-from img2kg.tally import Tally
-
-log = logging.getLogger("img2kg")
+from img2kg.tally import Tally, log
 
 # How far past an unfinished photo to look for more work among the cached ones.
 _AHEAD = 1000

@@ -15,6 +15,7 @@ from img2kg.training.labelling import Labelling
 from img2kg.training.metrics import lowest_threshold
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Trials
+from img2kg.vision.settings import Settings
 from img2kg.words import plain
 
 # What the default thresholds aim at on `val`. With detected boxes, a loose box counts as a mistake.
@@ -81,10 +82,10 @@ def calibrate(
     model.config.thresholds = thresholds
 
 
-def object_threshold(predictor: ModelPredictor, sources: Sequence[Source], split: str) -> float:
+def fit_object_threshold(sources: Sequence[Source], settings: Settings, split: str) -> float:
     """The detector's threshold. Every object of its classes must be labelled in these photos."""
     photos = [scene for source in sources for scene in _photos(source, split, held_out=True)]
-    found = [scene for _, scene in predictor.detect_all(photos, threshold=0.5)]
+    found = [scene for _, scene in ModelPredictor(settings).detect_all(photos, threshold=0.5)]
     if not any(scene.objects for scene in found):
         paths = ", ".join(str(source.path) for source in sources)
         raise Img2kgError(f"{paths}: no `{split}` row has a photo in which anything is detected")

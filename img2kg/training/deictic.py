@@ -12,10 +12,9 @@ from torch.nn import functional as F
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, check_writable
-from img2kg.photos.decode import decode
-from img2kg.photos.formats import reading
+from img2kg.photos.decode import read_picture
 from img2kg.progress import track
-from img2kg.training.features import in_threads, load_encoder, picture_vector
+from img2kg.training.features import in_threads, picture_vector
 from img2kg.training.fitting import Epoch, Schedule, resumable
 from img2kg.training.labelled import Example, read_examples, respelled
 from img2kg.training.splits import tenth_as_val
@@ -23,6 +22,7 @@ from img2kg.vision.configs import DeicticConfig
 from img2kg.vision.deictic import IMAGE_SIDE, DeicticClassifier
 from img2kg.vision.device import choose_device
 from img2kg.vision.encoders.base import Encoder
+from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.pixels import to_pixels
 
 
@@ -99,10 +99,8 @@ def picture_features(encoder: Encoder, examples: Sequence[Example]) -> Tensor:
     """What the classifier reads of each example, in fp16."""
 
     def describe(image: Path | Image.Image) -> Tensor:
-        if isinstance(image, Path):
-            with reading(image) as stream:
-                image = decode(stream, lambda *_: (IMAGE_SIDE, IMAGE_SIDE)).image
-        return picture_vector(encoder, to_pixels(image, (IMAGE_SIDE, IMAGE_SIDE)))
+        size = IMAGE_SIDE, IMAGE_SIDE
+        return picture_vector(encoder, to_pixels(read_picture(image, lambda *_: size).image, size))
 
     described = in_threads(describe, (example.image for example in examples), encoder.workers)
     return torch.cat(list(track(described, "Encoding", "pictures", len(examples))))

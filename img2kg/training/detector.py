@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, check_writable
 from img2kg.formats.cocofile import Row, read_rows
-from img2kg.photos.decode import Picture, decode
-from img2kg.photos.formats import UnreadablePhoto, reading
+from img2kg.photos.decode import Picture, read_picture
+from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.given import fitted, say_misfits
 from img2kg.progress import track
 from img2kg.scene import Scene
@@ -40,8 +41,6 @@ from img2kg.vision.detectors.registry import faster_rcnn_file
 from img2kg.vision.device import choose_device
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.sizes import FULL_SIDE, input_size
-
-PhotoGuesses = list[tuple[Detections, tuple[int, int]]]  # for each photo, the guesses and its size
 
 _RANGE_PHOTOS = 32
 _DECODERS = 4
@@ -85,17 +84,11 @@ def train_detector(
         trainee = _Trainee(model.to(device), config, frozen_norms=recipe.start not in hub.IMAGENET)
         batch = min(recipe.batch, len(train))
         rate = 2e-4 if trainee.frozen_norms else 2e-3
+        body, fine_tuned = ("model.backbone.body",), trainee.frozen_norms
         run.fit(
             "detector",
             trainee,
-            Schedule(
-                recipe.epochs,
-                batch,
-                rate,
-                decay=0.02,
-                pretrained=("model.backbone.body",),
-                may_keep_start=trainee.frozen_norms,
-            ),
+            Schedule(recipe.epochs, batch, rate, 0.02, pretrained=body, may_keep_start=fine_tuned),
             len(train),
             lambda numbers: trainee.loss(train, numbers),
             lambda: _ap(current := FasterRcnn(model, config), val, _found(current, val))["AP"],
@@ -110,7 +103,7 @@ def train_detector(
                 f"{data}: the detector finds next to nothing in the {len(val)} validation photos, "
                 "so it was not written. Give it more epochs or more photos"
             )
-        sure = (distinct(d, detector.labels, size, 0.5) for d, size in found)
+        sure = (distinct(d, detector.labels, s.size, 0.5) for d, s in zip(found, val, strict=True))
         config.threshold = fitted_threshold(val, [Scene(objects=objects) for objects in sure])
         config.ranges = _ranges(detector, train[:: 1 + len(train) // _RANGE_PHOTOS])
         config.training = {
@@ -134,8 +127,8 @@ def _scenes(data: StrPath, photos: StrPath | None) -> tuple[list[Scene], list[Sc
     checked = track(in_threads(_checked, rows, _DECODERS), "Checking", "photos", len(rows))
     scenes = []
     with Tally("boxes") as tally:
-        for row, (scene, size) in zip(rows, checked, strict=True):
-            say_misfits(row, size, tally)
+        for row, scene in zip(rows, checked, strict=True):
+            say_misfits(row, scene.size, tally)
             for thing in scene.objects:
                 if not thing.label:
                     tally.add(f"the box at {list(thing.box)} ({row.where})", "it has no label")
@@ -150,14 +143,14 @@ def _scenes(data: StrPath, photos: StrPath | None) -> tuple[list[Scene], list[Sc
     return train, val
 
 
-def _checked(row: Row) -> tuple[Scene, tuple[int, int]]:
-    """The row's scene as it fits its photo, and the photo's size."""
+def _checked(row: Row) -> Scene:
+    """The row's scene as it fits its photo."""
     try:
         size = _picture(row.scene, 32).size
         objects = fitted(row.scene, size)
     except (UnreadablePhoto, ValueError) as error:
         raise Img2kgError(f"{row.where}: {error}") from error
-    return row.scene.replace(width=size[0], height=size[1], objects=objects), size
+    return row.scene.replace(width=size[0], height=size[1], objects=objects)
 
 
 def _started(recipe: DetectorRecipe, labels: Sequence[str]) -> tuple[FasterRCNN, str]:
@@ -209,16 +202,14 @@ class _Trainee(nn.Module):
         return torch.stack(list(self.model(images, targets).values())).sum()
 
 
-def _found(detector: FasterRcnn, scenes: Sequence[Scene]) -> PhotoGuesses:
-    found = []
-    for scene in track(scenes, "Validating", "photos"):
-        image, size, _ = _picture(scene, detector.config.side)
-        found.append((detect(detector, [(image, size)])[0], size))
-    return found
+def _found(detector: FasterRcnn, scenes: Sequence[Scene]) -> list[Detections]:
+    pictures = (_picture(s, detector.config.side) for s in track(scenes, "Validating", "photos"))
+    return [detect(detector, [(picture.image, picture.size)])[0] for picture in pictures]
 
 
-def _ap(detector: FasterRcnn, scenes: Sequence[Scene], found: PhotoGuesses) -> dict[str, float]:
-    return box_ap(scenes, [guesses(d, detector.labels, size) for d, size in found])
+def _ap(detector: FasterRcnn, scenes: Sequence[Scene], found: list[Detections]) -> dict[str, float]:
+    pairs = zip(found, scenes, strict=True)
+    return box_ap(scenes, [guesses(d, detector.labels, scene.size) for d, scene in pairs])
 
 
 def _ranges(detector: FasterRcnn, scenes: Sequence[Scene]) -> Ranges:
@@ -230,5 +221,4 @@ def _ranges(detector: FasterRcnn, scenes: Sequence[Scene]) -> Ranges:
 
 def _picture(scene: Scene, side: int) -> Picture:
     assert scene.image
-    with reading(scene.image) as stream:
-        return decode(stream, lambda width, height: input_size(width, height, side))
+    return read_picture(scene.image, partial(input_size, side=side))

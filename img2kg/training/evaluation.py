@@ -1,6 +1,5 @@
 """Scoring a relation model on labelled data, beside the frequency baseline."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
@@ -11,16 +10,13 @@ import numpy as np
 from img2kg.errors import Img2kgError
 from img2kg.progress import track
 from img2kg.scene import Scene
-from img2kg.tally import say_kinds
+from img2kg.tally import log, say_kinds
 from img2kg.training import baseline, recall, trials
-from img2kg.training.calibration import object_threshold
 from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.metrics import calibration_error, calibration_interval, interval
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Predictor, Trials
 from img2kg.vision.settings import Settings
-
-log = logging.getLogger("img2kg")
 
 TRUE_BOXES, END_TO_END = "facts, true boxes", "facts, end to end"
 ALL = "all"
@@ -109,15 +105,6 @@ def evaluate(
         pooled, base = map(np.concatenate, zip(*asserted, strict=True))
         scores.append(_calibration_score((ALL, "facts", ALL), pooled, base))
     return scores
-
-
-def fit_object_threshold(
-    sources: Sequence[Source],
-    settings: Settings = Settings(),
-    split: str = "val",
-) -> float:
-    """A value for `Settings.object_threshold`, from photos in which every object is labelled."""
-    return object_threshold(ModelPredictor(settings), sources, split)
 
 
 def _recall_scores(data: str, task: str, ours: Trials, theirs: Trials) -> Iterator[Score]:

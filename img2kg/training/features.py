@@ -13,10 +13,7 @@ from torch import Tensor
 from img2kg.cache import cache_dir
 from img2kg.files import replacing
 from img2kg.vision.deictic import describe_pictures
-from img2kg.vision.device import choose_precision
 from img2kg.vision.encoders.base import Encoder
-from img2kg.vision.encoders.registry import find_encoder
-from img2kg.vision.runtimes.registry import runtime_for
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -44,11 +41,6 @@ def in_threads(work: Callable[[A], B], items: Iterable[A], workers: int) -> Iter
     with ThreadPoolExecutor(workers) as pool:
         while batch := list(islice(remaining, 16 * workers)):
             yield from pool.map(work, batch)
-
-
-def load_encoder(name: str, device: str, exact: bool = False) -> Encoder:
-    """The encoder, at the precision that `extract` uses."""
-    return find_encoder(name).load(runtime_for(device, choose_precision(device, exact)))
 
 
 def region_vectors(encoder: Encoder, pixels: Tensor, boxes: Tensor) -> Tensor:

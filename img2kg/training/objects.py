@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from img2kg.files import StrPath
 from img2kg.photos.decode import open_photo
 from img2kg.progress import track
-from img2kg.training.features import load_encoder, region_vectors
+from img2kg.training.features import region_vectors
 from img2kg.training.fitting import Schedule, TrainingRun
 from img2kg.training.metrics import lowest_threshold
 from img2kg.training.sources import Source, find_sources
@@ -22,6 +22,7 @@ from img2kg.vision.classifier import ObjectClassifier
 from img2kg.vision.configs import ObjectConfig
 from img2kg.vision.detectors.coco import CLASSES
 from img2kg.vision.encoders.base import Encoder
+from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.pixels import to_pixels
 from img2kg.vision.settings import OBJECT_CLASSIFIER
 

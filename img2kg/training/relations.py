@@ -1,6 +1,5 @@
 """Training a relation model, from labelled files to a calibrated model file."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -14,10 +13,9 @@ from img2kg.knowledge.ontology import relation_names, relation_rules
 from img2kg.photos.decode import open_photo
 from img2kg.progress import track
 from img2kg.rules import RelationRules
-from img2kg.tally import say_count
+from img2kg.tally import log, say_count
 from img2kg.training import synth
 from img2kg.training.calibration import calibrate
-from img2kg.training.features import load_encoder
 from img2kg.training.finetuning import initialise, merged
 from img2kg.training.fitting import Epoch, TrainingRun, resumable
 from img2kg.training.labelling import Labelling, PredicateMap, learnable, reference_source
@@ -35,13 +33,12 @@ from img2kg.vision.configs import (
 )
 from img2kg.vision.detectors.coco import CLASSES
 from img2kg.vision.device import choose_device
+from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.relations.model import RelationModel
 from img2kg.vision.relations.network import PairNetwork
 from img2kg.vision.relations.scorer import UNNAMED, RelationScorer
 from img2kg.vision.settings import Settings
 from img2kg.vision.text import embed
-
-log = logging.getLogger("img2kg")
 
 _STORED_LABELS = 1000
 _CALIBRATION_DETECTOR = "detr"  # on every device, so that a recipe gives one model

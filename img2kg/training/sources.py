@@ -1,6 +1,5 @@
 """Labelled data on disk: scene files, and the official files of VRD and Visual Genome."""
 
-import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,11 +13,9 @@ from img2kg.files import StrPath
 from img2kg.formats.cocofile import Row, read_rows
 from img2kg.formats.scenefile import located_scenes
 from img2kg.scene import Scene
-from img2kg.tally import Tally, say_count
+from img2kg.tally import Tally, log, say_count
 from img2kg.training.official import VG, VRD, LeaveOut, read_visual_genome, read_vrd
 from img2kg.training.splits import role, split_named
-
-log = logging.getLogger("img2kg")
 
 # Where a relation that is not listed is false: for every pair, for the pairs of a subject that
 # has some label, for the pairs that have some label, or nowhere.

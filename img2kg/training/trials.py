@@ -115,9 +115,8 @@ def with_true_boxes(predictor: Predictor, labelling: Labelling, scenes: Iterable
     for photo, scene in enumerate(scenes):
         if verdicts := labelling.verdicts(scene, predictor.names):
             pairs = sorted({(s, o) for s, _, o in verdicts})
-            scored = dict(
-                zip(pairs, predictor.score(scene, pairs).confidence.tolist(), strict=True)
-            )
+            chances = predictor.score(scene, pairs).confidence.tolist()
+            scored = dict(zip(pairs, chances, strict=True))
             rows = [
                 (photo, columns[name], scored[s, o][columns[name]], true)
                 for (s, name, o), true in verdicts.items()

@@ -14,7 +14,7 @@ from img2kg.knowledge.search.finder import Finder
 from img2kg.knowledge.search.loaded import LoadedTables
 from img2kg.knowledge.search.tables import number, text
 from img2kg.knowledge.terms import checked_iri
-from img2kg.photos.decode import decode
+from img2kg.photos.decode import read_picture
 from img2kg.photos.formats import UnreadablePhoto, reading
 from img2kg.pipeline.results import digest
 from img2kg.rules import BY_BOXES
@@ -51,7 +51,7 @@ class Collection:
     def scene(self, photo: str) -> Scene:
         """The photo as the graph has it, with the learned relations first, the surest on top."""
         things = self.finder.objects(map(text, self._values(photo, "foaf:depicts")))
-        iris = sorted(things, key=lambda iri: (-(things[iri].score or 1), iri))
+        iris = sorted(things, key=lambda iri: (-min(things[iri].certainty, 1), iri))
         places = {iri: place for place, iri in enumerate(iris)}
         claims = self.source.select(
             "?s ?p ?o ?score",
@@ -74,7 +74,9 @@ class Collection:
             height=int(number(self._value(photo, "schema:height")) or 0) or None,
             objects=tuple(things[iri] for iri in iris),
             relations=tuple(
-                sorted(relations, key=lambda r: (r.predicate in BY_BOXES, -(r.score or 1), r.fact))
+                sorted(
+                    relations, key=lambda r: (r.predicate in BY_BOXES, -min(r.certainty, 1), r.fact)
+                )
             ),
             extraction=self._extraction(text(extraction)) if extraction else None,
         )
@@ -84,8 +86,7 @@ class Collection:
         if (file := self._file(photo)) is None:
             return None
         try:
-            with reading(file) as stream:
-                image = decode(stream, lambda w, h: (side * w // max(w, h), 1)).image
+            image = read_picture(file, lambda w, h: (side * w // max(w, h), 1)).image
         except UnreadablePhoto:
             return None
         image.thumbnail((side, side))

@@ -1,7 +1,6 @@
 """Choosing where the models run."""
 
 import ctypes
-import logging
 import math
 import os
 import sys
@@ -9,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from img2kg.errors import Img2kgError
-
-log = logging.getLogger("img2kg")
+from img2kg.tally import log
 
 
 def choose_device(asked: str = "auto") -> str:

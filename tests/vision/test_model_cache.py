@@ -10,9 +10,10 @@ from support import PHOTOS, succeeds, without_privileges
 from torch import nn
 
 from img2kg.cache import cache_dir
-from img2kg.training.features import load_encoder, region_vectors
+from img2kg.training.features import region_vectors
 from img2kg.vision.detectors.detr import DETR
 from img2kg.vision.encoders import vgg16
+from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.runtimes.base import NetworkSpec
 from img2kg.vision.runtimes.int8 import Int8Runtime
 

@@ -1,6 +1,5 @@
 """What `--prune` would remove, worked out before anything changes."""
 
-import logging
 from dataclasses import dataclass, field
 
 import pyoxigraph as ox
@@ -14,8 +13,7 @@ from img2kg.knowledge.stores.spool import PHOTO, Spool
 from img2kg.knowledge.stores.stored import records_of
 from img2kg.knowledge.terms import one_line
 from img2kg.progress import track
-
-log = logging.getLogger("img2kg")
+from img2kg.tally import log
 
 _NAMES_SHOWN = 5
 

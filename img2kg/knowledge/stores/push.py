@@ -4,7 +4,6 @@ The store's records of a photo tell which of its triples are ours. Those that th
 has are deleted by name, in the same request that inserts the ones that the store lacks.
 """
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -26,8 +25,7 @@ from img2kg.knowledge.stores.stored import lines_about, records_of
 from img2kg.knowledge.stores.union import PROBE, UnionGuard
 from img2kg.knowledge.stores.updates import Change, Sender, request
 from img2kg.progress import track
-
-log = logging.getLogger("img2kg")
+from img2kg.tally import log
 
 BATCH_SIZE = 2000  # triples in a request: about half a megabyte
 

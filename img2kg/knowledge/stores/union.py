@@ -4,7 +4,6 @@ In RDF4J and GraphDB the default graph is the union of all graphs, and a deletio
 deletion from each. That does no harm until a named graph holds some of our triples.
 """
 
-import logging
 from collections.abc import Sequence
 
 from img2kg.errors import Img2kgError
@@ -12,8 +11,7 @@ from img2kg.knowledge.lines import canonical, subject_of
 from img2kg.knowledge.sparql import values
 from img2kg.knowledge.stores.connection import RefusedError, shown
 from img2kg.knowledge.stores.endpoint import Endpoint
-
-log = logging.getLogger("img2kg")
+from img2kg.tally import log
 
 PROBE = "<urn:img2kg:probe>"
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class DetectorSpec(NamedTuple):
-    """A detector's weights, and how to load them. It can be pickled."""
+    """A detector's weights, and how to load them."""
 
     name: str
     sha256: str
@@ -40,30 +40,26 @@ def faster_rcnn_file(name_or_file: str) -> Path:
 
 
 def _detr() -> DetectorSpec:
+    def load(runtime: "Runtime") -> "Detector":
+        from img2kg.vision.detectors.detr import DetrDetector
+
+        return DetrDetector(runtime)
+
     fitted = 0.89  # by `evaluate --calibrate`
-    return DetectorSpec("detr", hub.DETR.sha256, fitted, _load_detr, has_shipped_ranges=True)
-
-
-def _load_detr(runtime: "Runtime") -> "Detector":
-    from img2kg.vision.detectors.detr import DetrDetector
-
-    return DetrDetector(runtime)
+    return DetectorSpec("detr", hub.DETR.sha256, fitted, load, has_shipped_ranges=True)
 
 
 def _faster_rcnn(name_or_file: str) -> DetectorSpec:
-    file = faster_rcnn_file(name_or_file)
-    threshold = DetectorConfig.USUAL_THRESHOLD
+    def load(runtime: "Runtime") -> "Detector":
+        from img2kg.vision.detectors.faster_rcnn import FasterRcnn, read
+
+        return FasterRcnn(*read(file)).run_on(runtime, sha256)
+
+    file, threshold = faster_rcnn_file(name_or_file), DetectorConfig.USUAL_THRESHOLD
     if modelfile.is_ours(file):
         threshold = modelfile.read_config(file, DetectorConfig).threshold
     sha256 = modelfile.sha256(file)
-    load = partial(_load_faster_rcnn, file, sha256)
     return DetectorSpec(Path(name_or_file).name, sha256, threshold, load)
-
-
-def _load_faster_rcnn(file: Path, sha256: str, runtime: "Runtime") -> "Detector":
-    from img2kg.vision.detectors.faster_rcnn import FasterRcnn, read
-
-    return FasterRcnn(*read(file)).run_on(runtime, sha256)
 
 
 DETECTORS: dict[str, Callable[[], DetectorSpec]] = {

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.vision import hub
+from img2kg.vision.device import choose_precision
+from img2kg.vision.runtimes.registry import runtime_for
 
 if TYPE_CHECKING:
     from img2kg.vision.encoders.base import Encoder
@@ -25,6 +27,11 @@ def find_encoder(name: str) -> EncoderSpec:
         known = ", ".join(ENCODERS)
         raise Img2kgError(f"there is no encoder {name!r}, only {known}: a later img2kg may have it")
     return ENCODERS[name]
+
+
+def load_encoder(name: str, device: str, exact: bool = False) -> "Encoder":
+    """The encoder, at the precision that `extract` uses."""
+    return find_encoder(name).load(runtime_for(device, choose_precision(device, exact)))
 
 
 def _load_vgg16(runtime: "Runtime") -> "Encoder":

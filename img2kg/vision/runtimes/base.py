@@ -60,7 +60,7 @@ class TorchRuntime:
     def __init__(self, device: str, precision: str) -> None:
         self.device, self.precision = device, precision
         self.batch_size = 1 if device == "cpu" else 32
-        if device.startswith("cuda") and precision == "fp32":
+        if device == "cuda" and precision == "fp32":
             torch.backends.cudnn.allow_tf32 = False
 
     def load(self, spec: NetworkSpec) -> Network:

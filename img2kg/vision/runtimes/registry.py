@@ -1,11 +1,16 @@
-"""Which runtime serves which precision."""
+"""Which runtime serves which precision. Only the chosen one is imported."""
 
-from img2kg.vision.runtimes.base import Runtime, TorchRuntime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from img2kg.vision.runtimes.base import Runtime
 
 
-def runtime_for(device: str, precision: str = "fp32") -> Runtime:
-    if precision != "int8":
-        return TorchRuntime(device, precision)
-    from img2kg.vision.runtimes.int8 import Int8Runtime
+def runtime_for(device: str, precision: str = "fp32") -> "Runtime":
+    if precision == "int8":
+        from img2kg.vision.runtimes.int8 import Int8Runtime
 
-    return Int8Runtime()
+        return Int8Runtime()
+    from img2kg.vision.runtimes.base import TorchRuntime
+
+    return TorchRuntime(device, precision)
