@@ -76,7 +76,7 @@ def train_detector(
     check_writable(output)
     device = choose_device(device)
     train, val = _scenes(data, photos)
-    labels = tuple(sorted({thing.label for scene in train for thing in scene.objects}))
+    labels = sorted({thing.label for scene in train for thing in scene.objects})
     with resumable([Path(data)], (recipe, photos), recipe.seed, device, report) as run:
         torch.manual_seed(recipe.seed)
         model, architecture = _started(recipe, labels)

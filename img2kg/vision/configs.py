@@ -24,7 +24,7 @@ class DetectorConfig(Config, kw_only=True):
 
     architecture: str
     side: int  # the shorter side at which it reads a photo
-    labels: tuple[str, ...] = ()  # none means COCO's
+    labels: list[str] = []  # none means COCO's
     threshold: float = USUAL_THRESHOLD
     ranges: Ranges | None = None  # for int8
 

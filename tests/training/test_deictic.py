@@ -14,7 +14,7 @@ from img2kg.vision.deictic import DeicticClassifier
 
 def test_labels_agree_with_the_boxes():
     for _, scene in synthesize(Kit.load("test"), 60):
-        ((subject, predicate, target, _),) = scene.relations
+        ((subject, predicate, target),) = (claim.fact for claim in scene.relations)
         a, b = scene.objects[subject].box, scene.objects[target].box
         beside = a.x2 <= b.x1 or b.x2 <= a.x1
         apart = beside or a.y2 <= b.y1 or b.y2 <= a.y1
@@ -36,10 +36,8 @@ def test_the_splits_share_no_class_or_colour_and_a_seed_repeats(tmp_path):
 
 
 def test_the_shipped_classifier_knows_shapes_that_it_never_saw():
-    classifier = DeicticClassifier.load()
     answers = [
-        max((chances := classifier.classify(image)), key=chances.get)
-        == scene.relations[0].predicate
+        img2kg.explain_image(image, mask_size=224).relation == scene.relations[0].predicate
         for image, scene in synthesize(Kit.load("test"), 9, seed=1)
     ]
     assert sum(answers) >= 8
