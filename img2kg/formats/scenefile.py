@@ -187,7 +187,7 @@ def _path(_: type, name: object) -> Path:
 
 def _tidied(claim: Claim) -> Claim:
     field = "predicate" if isinstance(claim, Relation) else "label"
-    text = getattr(claim, field)
+    text = getattr(claim, field, "")
     return claim if tidy(text) == text else claim.replace(**{field: tidy(text)})
 
 
