@@ -12,9 +12,8 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Answer, Node
-from img2kg.knowledge.graphindex import can_index, indexed, loaded
+from img2kg.knowledge.graphindex import can_index, indexed, loaded, with_ontology
 from img2kg.knowledge.namespaces import PREFIXES
-from img2kg.knowledge.ontology import builtin_triples
 from img2kg.knowledge.rdffile import RdfInput, is_graph, name_of_input, read_quads, reading
 from img2kg.knowledge.sparql import check_is_query, syntax_error
 from img2kg.knowledge.terms import checked_iri
@@ -99,8 +98,7 @@ def _in_memory(source: RdfInput) -> ox.Store:
     if is_graph(source):
         store = ox.Store()
         store.bulk_extend(read_quads(source))
-        store.bulk_extend(ox.Quad(*triple) for triple in builtin_triples())
-        return store
+        return with_ontology(store)
     with reading(Path(name_of_input(source))) as (stream, syntax):
         return loaded(ox.Store(), stream, syntax)
 

@@ -21,6 +21,10 @@ _DAY = 24 * 3600
 
 def loaded(store: ox.Store, stream: BinaryIO, syntax: ox.RdfFormat) -> ox.Store:
     store.bulk_load(stream, syntax)
+    return with_ontology(store)
+
+
+def with_ontology(store: ox.Store) -> ox.Store:
     store.bulk_extend(ox.Quad(*triple) for triple in builtin_triples())
     return store
 

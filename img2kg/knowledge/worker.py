@@ -25,6 +25,7 @@ from img2kg.knowledge.answer import Answer
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.nesting import check_triple_terms
 from img2kg.knowledge.sparql import check_plan, syntax_error
+from img2kg.processes import python_command, python_environment
 
 PLANNING_SECONDS = 5.0
 MAX_MEMORY = 4 * 10**9  # bytes. Only Linux enforces it
@@ -52,11 +53,11 @@ class Worker:
 
     def __init__(self, open_store: Callable[[], ox.Store]) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import main; main()"],
+            python_command("-c", f"from {__name__} import main; main()"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=python_environment(),
         )
         self._stop = weakref.finalize(self, _stop, self._process)
         self._call(None, _open, open_store, MAX_MEMORY)

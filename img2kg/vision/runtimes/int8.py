@@ -19,6 +19,7 @@ from torch import Tensor
 
 from img2kg.cache import cache_dir, writing_cache
 from img2kg.errors import Img2kgError
+from img2kg.processes import python_command, python_environment
 from img2kg.vision.device import usable_cores
 from img2kg.vision.runtimes.base import Network, NetworkSpec
 
@@ -89,10 +90,10 @@ def _convert(spec: NetworkSpec, folder: Path) -> None:
         draft = Path(scratch, "model")
         draft.mkdir()
         process = subprocess.run(
-            [sys.executable, "-P", "-m", "img2kg.vision.runtimes.conversion", draft / "model.xml"],
+            python_command("-m", "img2kg.vision.runtimes.conversion", str(draft / "model.xml")),
             input=pickle.dumps(spec),
             capture_output=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=python_environment(),
         )
         if process.returncode or not _read(draft):
             cause = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
