@@ -17,6 +17,7 @@ Label = Annotated[str, Meta(max_length=200)]
 Word = Annotated[str, Meta(max_length=200, pattern=r"\S")]
 FileName = Annotated[str, Meta(max_length=4096, pattern=r"\A[^\x00]*\Z")]
 Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-fA-F]{64}\Z")]
+Iri = Annotated[str, Meta(max_length=2000, pattern=r'\A[A-Za-z][\w+.-]*:[^\x00- <>"{}|^`\\]*\Z')]
 Side = Annotated[int, Meta(gt=0, le=10**9)]
 Coordinate = Annotated[int, Meta(ge=-(10**9), le=10**9)] | Annotated[float, Meta(ge=-1e9, le=1e9)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
@@ -105,6 +106,7 @@ class Concept(Claim, frozen=True):
     """A claim about the whole photo, such as that it shows a beach."""
 
     label: Word
+    iri: Iri | None = None  # of a user's own SKOS concept; any other is known by its label
 
 
 class Model(Value, frozen=True):

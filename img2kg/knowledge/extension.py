@@ -6,7 +6,7 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.namespaces import OURS, expand, shorten
-from img2kg.knowledge.ontology import ROOT, Ontology, builtin, builtin_triples
+from img2kg.knowledge.ontology import ROOT, Ontology, builtin, builtin_triples, gives_way
 from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads
 from img2kg.tally import log
 
@@ -18,6 +18,7 @@ def _nodes(names: str) -> list[ox.NamedNode]:
 _A, _CLASS, _RELATION, _OBJECT = _nodes(f"rdf:type owl:Class owl:ObjectProperty kg:{ROOT}")
 _SUBCLASS, _SUBPROPERTY, _INVERSE = _nodes("rdfs:subClassOf rdfs:subPropertyOf owl:inverseOf")
 _SAME_CLASS, _SAME_RELATION = _nodes("owl:equivalentClass owl:equivalentProperty")
+_BROADER, _NARROWER = _nodes("skos:broader skos:narrower")
 _EQUIVALENT = {_SAME_CLASS: _SUBCLASS, _SAME_RELATION: _SUBPROPERTY}
 _OF_CLASSES = {_CLASS, _SUBCLASS, *_nodes("rdfs:Class owl:disjointWith")}
 _BETWEEN_RELATIONS = {_SUBPROPERTY, _INVERSE, *_nodes("owl:propertyDisjointWith")}
@@ -36,8 +37,8 @@ def load_ontology(*files: RdfInput) -> Ontology:
     """The built-in ontology plus these RDF files or Graphs, for `write`, `to_graph` and `formula`.
 
     Honoured: sub-, equivalent and disjoint classes and relations; inverse, symmetric, asymmetric
-    and irreflexive relations; domains and ranges. An axiom that would entail further relations,
-    such as transitivity, is refused. Others are left out, with a logged warning.
+    and irreflexive relations; domains and ranges; SKOS concepts. An axiom that would entail further
+    relations, such as transitivity, is refused. Others are left out, with a logged warning.
     """
     if not files:
         return builtin()
@@ -86,7 +87,7 @@ def _usable(source: RdfInput) -> Iterator[ox.Triple]:
 
 
 def _declarations(stated: list[ox.Triple]) -> Iterator[ox.Triple]:
-    """The types that the axioms imply, which files often leave unsaid."""
+    """The types and broader concepts that the axioms imply, which files often leave unsaid."""
     of_values = {triple.subject for triple in stated if _kind(triple) in _OF_VALUES}
     for triple in stated:
         subject, predicate, value = triple
@@ -96,6 +97,8 @@ def _declarations(stated: list[ox.Triple]) -> Iterator[ox.Triple]:
             yield ox.Triple(subject, _A, _RELATION)
             if predicate in _BETWEEN_RELATIONS:
                 yield ox.Triple(value, _A, _RELATION)
+        elif predicate == _NARROWER and isinstance(value, ox.NamedNode):
+            yield ox.Triple(value, _BROADER, subject)
 
 
 def _roots(declared: list[ox.Triple]) -> Iterator[ox.Triple]:
@@ -122,7 +125,7 @@ def _check(ontology: Ontology, stated: Iterable[ox.Triple], where: str) -> None:
             if inverses.setdefault(a, b) != b:
                 raise Img2kgError(f"{where}: {a} has two inverses, {inverses[a]} and {b}")
     if not ontology.additions:
-        raise Img2kgError(f"{where}: there is no class, relation or axiom to add")
+        raise Img2kgError(f"{where}: there is no class, relation, concept or axiom to add")
     rules = ontology.rules
     for name, term in ontology.relations.items():
         if rules.entailed(0, name, 1) & rules.excluded(0, name, 1):
@@ -131,7 +134,7 @@ def _check(ontology: Ontology, stated: Iterable[ox.Triple], where: str) -> None:
         if ontology.clash(ontology.types(term)):
             raise Img2kgError(f"{where}: {shorten(term.iri)} is under two disjoint classes")
         meant = ontology.class_for(term.label)
-        if meant and term not in ontology.types(meant):
+        if meant and term not in ontology.types(meant) and not gives_way(term.iri):
             log.warning(
                 "%s: the label %r means %s, not <%s>",
                 where,

@@ -4,6 +4,7 @@ PREFIXES = {
     "kg": "https://w3id.org/img2kg/core#",
     "obj": "https://w3id.org/img2kg/object#",
     "rel": "https://w3id.org/img2kg/relation#",
+    "con": "https://w3id.org/img2kg/concept#",
     "exif": "http://www.w3.org/2003/12/exif/ns#",
     "dcterms": "http://purl.org/dc/terms/",
     "foaf": "http://xmlns.com/foaf/0.1/",
@@ -18,7 +19,7 @@ PREFIXES = {
     "wgs84": "http://www.w3.org/2003/01/geo/wgs84_pos#",
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
-OURS = PREFIXES["kg"], PREFIXES["obj"], PREFIXES["rel"]
+OURS = PREFIXES["kg"], PREFIXES["obj"], PREFIXES["rel"], PREFIXES["con"]
 
 
 def expand(name: str) -> str:

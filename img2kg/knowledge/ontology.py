@@ -4,33 +4,36 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.namespaces import PREFIXES, expand
+from img2kg.knowledge.namespaces import OURS, PREFIXES, expand
+from img2kg.knowledge.release_0_1.vocabulary import builtin_ontology
 from img2kg.rules import RelationRules
-from img2kg.words import plurals, spelling_key, words_of
+from img2kg.words import plurals, spelling_key, tidy, words_of
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the folder inside the package, and a checkout holds it beside the package.
 FOLDER = next(p for p in (_PACKAGE / "ontologies", _PACKAGE.parent / "ontologies") if p.is_dir())
-FILES = tuple(FOLDER / name for name in ("core.ttl", "objects.ttl", "relations.ttl"))
+_NAMES = ("core", "objects", "animals", "things", "relations", "concepts")
+FILES = tuple(file for name in _NAMES if (file := FOLDER / f"{name}.ttl").exists())
 SHAPES = FOLDER / "shapes.ttl"
 
 ROOT = "Object"  # the name of kg:Object, the class of everything that a photo depicts
-MAX_ENTAILED = 200  # the classes or relations that follow from one
+MAX_ENTAILED = 200  # the classes, relations or concepts that follow from one
 _DOMAIN_AND_RANGE = ("rdfs:domain", "rdfs:range")
+_PREF_LABEL = ox.NamedNode(expand("skos:prefLabel"))
 
 
 @dataclass(frozen=True, slots=True)
 class Term:
-    """A class of object, or a relation between two objects. Its wording is not its identity."""
+    """A class of object, a relation or a concept. Its wording is not its identity."""
 
     iri: str
-    name: str  # the IRI's last part: "DiningTable", "inFrontOf"
+    name: str  # the IRI's last part: "DiningTable", "inFrontOf". A user's concept has its label's
     label: str = field(compare=False)
     # Exact words, which a scene may use.
     synonyms: tuple[str, ...] = field(default=(), compare=False)
@@ -54,27 +57,38 @@ def identifier(text: str, letters_below: int = 0xD800) -> str:
     return name if name and not name[0].isdigit() else f"_{name}"
 
 
+def name_from(label: str) -> str:
+    """The name of a class or concept that has only a label: "DiningTable"."""
+    return identifier("".join(word.capitalize() for word in words_of(label)))
+
+
 def upper_first(name: str) -> str:
     """A class or relation as a formula writes it: "DiningTable", "InFrontOf"."""
     return name[0].upper() + name[1:]
 
 
 class Ontology:
-    """The built-in classes and relations, and those that `additions` declare, keyed by name."""
+    """The built-in classes, relations and concepts, and those that `additions` declare, by name."""
 
     def __init__(self, additions: Iterable[ox.Triple] = ()) -> None:
         self.additions = tuple(sorted(set(additions).difference(builtin_triples()), key=str))
         self._values: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._preferred: dict[str, list[ox.Literal]] = defaultdict(list)
         for subject, predicate, value in (*builtin_triples(), *self.additions):
             if isinstance(subject, ox.NamedNode) and isinstance(value, ox.NamedNode | ox.Literal):
                 self._values[subject.value, predicate.value].append(value.value)
+                if predicate == _PREF_LABEL and isinstance(value, ox.Literal):
+                    self._preferred[subject.value].append(value)
         root = expand(f"kg:{ROOT}")
         relations = [
             p for p in self._typed("owl:ObjectProperty") if not p.startswith(PREFIXES["kg"])
         ]
         kinds = [c for c in self._typed("owl:Class") if root in self._superclasses(c)]
         kinds += [c for p in relations for end in _DOMAIN_AND_RANGE for c in self._get(p, end)]
-        self._class_at = self._terms([*kinds, *(c for k in kinds for c in self._superclasses(k))])
+        kinds += [c for kind in kinds for c in self._superclasses(kind)]
+        if self.additions:
+            kinds.sort(key=gives_way)
+        self._class_at = self._terms(kinds)
         self._relation_at = self._terms(relations)
         self.classes = {term.name: term for term in self._class_at.values()}
         self.relations = {term.name: term for term in self._relation_at.values()}
@@ -85,12 +99,63 @@ class Ontology:
         self.disjoint_classes = _grouped(
             _both_ways(self._links(self._class_at, "owl:disjointWith"))
         )
-        self._class_spellings = _by_spelling(_class_words(self.classes.values()))
         self._relation_spellings = _by_spelling(exact_words(self.relations.values()))
+
+    def extended(self, triples: Iterable[ox.Triple]) -> "Ontology":
+        """This ontology with more statements, such as the SKOS that `read_subjects` gives."""
+        more = tuple(triples)
+        return Ontology([*self.additions, *more]) if more else self
+
+    @cached_property
+    def concepts(self) -> dict[str, Term]:
+        """What a whole photo can be about: the built-in concepts, and then the user's."""
+        return {term.name: term for term in self._concept_at.values()}
+
+    @cached_property
+    def own_classes(self) -> list[Term]:
+        """The classes that the user added under kg:Object."""
+        root = self.classes[ROOT].iri
+        added = (term for term in self.classes.values() if not term.iri.startswith(OURS))
+        return [term for term in added if root in self._superclasses(term.iri)]
+
+    @cached_property
+    def own_concepts(self) -> list[Term]:
+        """The concepts that the user added."""
+        return [term for term in self.concepts.values() if not term.iri.startswith(OURS)]
 
     def class_for(self, label: str) -> Term | None:
         """The class that a scene's label names, or names a kind of: obj:Person for "Men"."""
-        return self.classes.get(label) or self._class_spellings.get(spelling_key(label))
+        named = self.classes.get(label)
+        if named and not (self.additions and gives_way(named.iri)):
+            return named
+        return self._class_spellings.get(spelling_key(label))
+
+    def concept_for(self, label: str) -> Term | None:
+        """The concept that a label names. Where two share a label, the built-in one has it."""
+        return self._concept_spellings.get(spelling_key(label))
+
+    def concept_at(self, iri: str) -> Term | None:
+        """The concept that has this IRI, if any."""
+        return self._concept_at.get(iri)
+
+    def broader(self, term: Term) -> list[Term]:
+        """All the concepts above a concept, the nearest first."""
+        above = self._above(term.iri, "skos:broader")[1:]
+        return [self._concept_at[iri] for iri in above if iri in self._concept_at]
+
+    def directly_broader(self, term: Term) -> list[Term]:
+        """The concepts one step above a concept."""
+        above = self._get(term.iri, "skos:broader")
+        return [self._concept_at[iri] for iri in above if iri in self._concept_at]
+
+    def facet(self, term: Term) -> str | None:
+        """The collection, such as "places", that holds the concept or its nearest broader one."""
+        iris = self._above(term.iri, "skos:broader")
+        return next((self._facets[iri] for iri in iris if iri in self._facets), None)
+
+    def preferred_label(self, iri: str) -> ox.Literal | None:
+        """A concept's skos:prefLabel: in English or with no language, if there is such a one."""
+        return min(self._preferred.get(iri, ()), key=_language_rank, default=None)
 
     def relation_for(self, predicate: str) -> Term | None:
         """The relation that a scene's predicate names, if any."""
@@ -124,12 +189,53 @@ class Ontology:
         names = {term.name for term in types}
         return any(names.intersection(self.disjoint_classes.get(name, ())) for name in names)
 
+    @cached_property
+    def _class_spellings(self) -> dict[str, Term]:
+        spellings = _by_spelling(_class_words(self.classes.values()))
+        if self.additions:
+            first = [term for term in self.classes.values() if not gives_way(term.iri)]
+            words = _by_spelling(_class_words(first))
+            spellings |= {key: term for key, term in words.items() if not term.iri.startswith(OURS)}
+        return spellings
+
+    @cached_property
+    def _concept_spellings(self) -> dict[str, Term]:
+        terms = self.concepts.values()
+        exact = [(term.label, term) for term in terms] + exact_words(terms)
+        return _by_spelling([*exact, *_in_plural(exact)])
+
+    @cached_property
+    def _concept_at(self) -> dict[str, Term]:
+        terms = {}
+        uses: Counter[str] = Counter()
+        for iri in sorted(self._typed("skos:Concept"), key=lambda iri: not iri.startswith(OURS)):
+            preferred = self.preferred_label(iri)
+            labels = [preferred.value] if preferred else self._get(iri, "rdfs:label")
+            label = tidy(labels[0]) if labels else " ".join(words_of(_ending(iri)))
+            name = identifier(_ending(iri)) if iri.startswith(OURS) else name_from(label)
+            uses[name] += 1
+            others = [word for word in self._get(iri, "skos:prefLabel") if tidy(word) != label]
+            terms[iri] = Term(
+                iri,
+                name if uses[name] == 1 else f"{name}_{uses[name]}",
+                label,
+                (*others, *self._get(iri, "skos:altLabel")),
+                search_words=tuple(self._get(iri, "skos:hiddenLabel")),
+            )
+        return terms
+
+    @cached_property
+    def _facets(self) -> dict[str, str]:
+        ours = (iri for iri in self._typed("skos:Collection") if iri.startswith(OURS))
+        return {member: _ending(iri) for iri in ours for member in self._get(iri, "skos:member")}
+
     def _get(self, subject: str, predicate: str) -> list[str]:
         return self._values.get((subject, expand(predicate)), [])
 
     def _typed(self, kind: str) -> list[str]:
         subjects = dict.fromkeys(subject for subject, _ in self._values)
-        return [subject for subject in subjects if expand(kind) in self._get(subject, "rdf:type")]
+        a, wanted = expand("rdf:type"), expand(kind)
+        return [subject for subject in subjects if wanted in self._values.get((subject, a), ())]
 
     def _relations_typed(self, kind: str) -> frozenset[str]:
         known = self._relation_at
@@ -137,9 +243,13 @@ class Ontology:
 
     def _superclasses(self, iri: str) -> list[str]:
         """A class, and all those above it."""
+        return self._above(iri, "rdfs:subClassOf")
+
+    def _above(self, iri: str, step: str) -> list[str]:
+        """A term, and all that steps along one property reach, the nearest first."""
         found = [iri]
         for member in found:
-            found += [c for c in self._get(member, "rdfs:subClassOf") if c not in found]
+            found += [c for c in self._get(member, step) if c not in found]
             _check_entailed(iri, len(found))
         return found
 
@@ -148,7 +258,7 @@ class Ontology:
         terms: dict[str, Term] = {}
         uses: Counter[str] = Counter()
         for iri in dict.fromkeys(iris):
-            ending = re.split(r"[#/:]", iri.rstrip("#/"))[-1]
+            ending = _ending(iri)
             name = identifier(ending)
             uses[key := upper_first(name)] += 1
             label, *more = self._get(iri, "rdfs:label") or [" ".join(words_of(ending))]
@@ -203,6 +313,29 @@ def relation_rules() -> RelationRules:
 def relation_names() -> frozenset[str]:
     """The names of the built-in relations, such as "inFrontOf"."""
     return frozenset(builtin().relations)
+
+
+def gives_way(iri: str) -> bool:
+    """Whether it is a built-in class that leaves its name and words to a user's class.
+
+    Those of 0.1.0 don't, so a user's ontology means what it did, however ours grows.
+    """
+    return iri.startswith(PREFIXES["obj"]) and iri not in _first_terms()
+
+
+@cache
+def _first_terms() -> frozenset[str]:
+    subjects = (quad.subject for quad in ox.parse(builtin_ontology(), ox.RdfFormat.TURTLE))
+    return frozenset(node.value for node in subjects if isinstance(node, ox.NamedNode))
+
+
+def _ending(iri: str) -> str:
+    return re.split(r"[#/:]", iri.rstrip("#/"))[-1]
+
+
+def _language_rank(label: ox.Literal) -> tuple[bool, str]:
+    language = label.language or "en"
+    return language.partition("-")[0] != "en", language
 
 
 def _check_entailed(iri: str, count: int) -> None:

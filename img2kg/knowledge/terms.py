@@ -6,7 +6,7 @@ from functools import lru_cache
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.ontology import ROOT, Ontology, Term, identifier
+from img2kg.knowledge.ontology import ROOT, Ontology, Term, identifier, name_from
 from img2kg.words import tidy, words_of
 
 DEFAULT_BASE = "https://w3id.org/img2kg/id/"
@@ -58,7 +58,7 @@ def class_term(label: str, ontology: Ontology, base: str) -> Term:
     words = words_of(label)
     if known := ontology.class_for(label) if words else ontology.classes[ROOT]:
         return known
-    name = identifier("".join(word.capitalize() for word in words))
+    name = name_from(label)
     return Term(f"{base}class/{name}", name, label)
 
 
