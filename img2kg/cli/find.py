@@ -12,7 +12,7 @@ from img2kg.cli import _options, _store
     "--min-confidence",
     default=0,
     show_default=False,
-    help="Count only the objects and relations that score at least P.",
+    help="Count only the objects, relations and concepts that score at least P.",
 )
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Show only the best N photos.")
 @click.option("--sparql", is_flag=True, help="Also print the SPARQL that ran, on standard error.")
@@ -34,6 +34,7 @@ def find(
 
     \b
       img2kg find graph.ttl 'person riding horse, dog near horse'
+      img2kg find graph.ttl 'dog on the beach'
       img2kg find graph.ttl 'exists x, y: Animal(x) & Furniture(y) & On(x,y)'
     """
     from img2kg.knowledge.search.finder import find as matches_of

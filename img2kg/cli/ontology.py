@@ -11,7 +11,7 @@ from img2kg.cli import _options
 )
 @click.option("--shapes", is_flag=True, help="The SHACL shapes that every graph meets, instead.")
 def ontology(output: Path | None, shapes: bool) -> None:
-    """Print the OWL ontology: the classes, the relations and their axioms."""
+    """Print the ontology: OWL classes, relations and axioms, and SKOS concepts."""
     from img2kg.knowledge.output import ontology_text, write_ontology
 
     if output:

@@ -28,7 +28,7 @@ def read_terms(path: StrPath) -> list[str]:
     lines = {}
     for number, raw in enumerate(_LINE_END.split(_text_of(path)), 1):
         line = _INVISIBLE.sub("", raw).strip()
-        if line and not line.startswith("#"):
+        if line not in ("", '""') and not line.startswith("#"):  # the second: an empty cell
             lines[number] = line
     if not lines:
         raise Img2kgError(f"{path} has no terms: write one on each line")
@@ -84,6 +84,8 @@ def _check_layout(path: StrPath, lines: dict[int, str]) -> None:
                 f"{path}, line {number}: this looks like RDF. To read it as SKOS, end the file's "
                 "name in .ttl, .nt, .rdf or .jsonld, as its syntax is"
             )
+        if line.startswith('"') and line.count('"') % 2:
+            raise Img2kgError(f"{path}, line {number}: a quote is not closed. A term has one line")
     unquoted = {number: _QUOTED.sub("_", line) for number, line in lines.items()}
     is_csv = Path(path).suffix.lower() == ".csv"
     # Elsewhere a term may have a comma, as in "Paris, France", but few lack the space after it.

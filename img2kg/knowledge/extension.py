@@ -126,6 +126,7 @@ def _check(ontology: Ontology, stated: Iterable[ox.Triple], where: str) -> None:
                 raise Img2kgError(f"{where}: {a} has two inverses, {inverses[a]} and {b}")
     if not ontology.additions:
         raise Img2kgError(f"{where}: there is no class, relation, concept or axiom to add")
+    ontology.check_concepts()
     rules = ontology.rules
     for name, term in ontology.relations.items():
         if rules.entailed(0, name, 1) & rules.excluded(0, name, 1):

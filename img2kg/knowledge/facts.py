@@ -6,7 +6,7 @@ from typing import NamedTuple
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.consistency import ConsistentFacts
 from img2kg.knowledge.ontology import Ontology, Term
-from img2kg.knowledge.terms import class_term, one_line, relation_term
+from img2kg.knowledge.terms import class_term, concept_term, one_line, relation_term
 from img2kg.scene import Box, Scene, SceneObject
 from img2kg.tally import log
 
@@ -29,12 +29,21 @@ class Statement(NamedTuple):
     score: float | None
 
 
+class Topic(NamedTuple):
+    """A concept that the photo is claimed to be about."""
+
+    concept: Term
+    score: float | None
+
+
 @dataclass(frozen=True, slots=True)
 class Facts:
     things: list[Thing]
     statements: list[Statement]
     entailed: list[tuple[int, Term, int]]  # those, and all that follows from them, sorted
     roles: dict[int, set[Term]]  # by thing: the classes that its relations give it
+    topics: list[Topic]
+    about: list[Term]  # their concepts, and then the broader ones
 
 
 def facts_of(scene: Scene, ontology: Ontology, base: str) -> Facts:
@@ -44,8 +53,6 @@ def facts_of(scene: Scene, ontology: Ontology, base: str) -> Facts:
     out, and so is one that contradicts a more certain one, with a logged warning.
     """
     scene = scene.reviewed()
-    if scene.concepts:
-        log.warning("%s: left out its concepts, which only a scene file holds", title(scene))
     things, places = _things(scene, ontology, base)
     facts = ConsistentFacts(ontology, [thing.kind for thing in things])
     terms, statements = dict(ontology.relations), {}
@@ -64,7 +71,23 @@ def facts_of(scene: Scene, ontology: Ontology, base: str) -> Facts:
             terms[relation.name] = relation
             statements[fact] = Statement(subject, relation, target, claim.score)
     entailed = [(subject, terms[name], target) for subject, name, target in sorted(facts.true)]
-    return Facts(things, [statements[fact] for fact in sorted(statements)], entailed, facts.roles)
+    stated = [statements[fact] for fact in sorted(statements)]
+    topics = _topics(scene, ontology, base)
+    about = [topic.concept for topic in topics]
+    about += [above for topic in topics for above in ontology.broader(topic.concept)]
+    return Facts(things, stated, entailed, facts.roles, topics, list(dict.fromkeys(about)))
+
+
+def _topics(scene: Scene, ontology: Ontology, base: str) -> list[Topic]:
+    """Each concept once, with its most certain claim, in the order of their names."""
+    topics: dict[str, Topic] = {}
+    for claim in sorted(scene.concepts, key=lambda claim: -claim.certainty):
+        try:
+            concept = concept_term(claim.label, claim.iri, ontology, base)
+        except Img2kgError as error:
+            raise Img2kgError(f"{title(scene)}: {error}") from error
+        topics.setdefault(concept.iri, Topic(concept, claim.score))
+    return sorted(topics.values(), key=lambda topic: (topic.concept.name, topic.concept.iri))
 
 
 def _things(scene: Scene, ontology: Ontology, base: str) -> tuple[list[Thing], list[int]]:

@@ -3,23 +3,27 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
+from urllib.parse import quote
 
 from img2kg.knowledge.facts import facts_of, title
-from img2kg.knowledge.namespaces import OURS
+from img2kg.knowledge.namespaces import OURS, PREFIXES, ending_of
 from img2kg.knowledge.ontology import Ontology, Term, builtin, identifier, upper_first
 from img2kg.knowledge.photos import photos_of
 from img2kg.knowledge.terms import DEFAULT_BASE
 from img2kg.scene import Scene
 
+_IRI_MARKS = "%/:?#[]@!$&()*+,;="  # all but the quote, which would end a TPTP word
+
 
 def formula(scene: Scene, *, ontology: Ontology | None = None) -> str:
-    """The scene as `∃x∃y: Person(x) ∧ Dog(y) ∧ Beside(x,y)`, or `⊤` if it has no objects.
+    """The scene as `∃x∃y: Person(x) ∧ Dog(y) ∧ Beside(x,y) ∧ About(Beach)`, or `⊤` if it is empty.
 
     Different variables stand for different objects. What the claims entail is not repeated.
     """
     facts = facts_of(scene, ontology or builtin(), DEFAULT_BASE)
     links = [(fact.subject, fact.relation.name, fact.object) for fact in facts.statements]
-    return conjunction([[thing.kind.name] for thing in facts.things], links)
+    classes = [[thing.kind.name] for thing in facts.things]
+    return conjunction(classes, links, [topic.concept.name for topic in facts.topics])
 
 
 def formula_lines(scenes: Iterable[Scene], ontology: Ontology) -> Iterator[str]:
@@ -29,37 +33,49 @@ def formula_lines(scenes: Iterable[Scene], ontology: Ontology) -> Iterator[str]:
 
 
 def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterator[str]:
-    """A TPTP file of first-order axioms: the ontology's, then one a photo."""
+    """A TPTP file of first-order axioms: the ontology's, then one a photo.
+
+    A concept's axioms come before the first photo that is about it.
+    """
     yield "% The ontology\n"
     yield from _class_axioms(ontology)
     yield from _relation_axioms(ontology)
     yield _axiom("depicts_objects", "P,X", "depicts(P,X) => object(X)")
+    declared: set[Term] = set()
     for photo_id, scene, facts in photos_of(scenes, ontology, base):
         photo = f"photo_{photo_id}"
         if facts is None:
             yield f"\n% {_ascii(title(scene))} is a copy of {photo}\n"
             continue
         yield f"\n% {_ascii(title(scene))}\n"
+        for concept in facts.about:
+            if concept not in declared:
+                declared.add(concept)
+                yield from _concept_axioms(concept, ontology, base)
         names = [f"o{number}_{photo_id}" for number in range(1, len(facts.things) + 1)]
         parts = [f"photo({photo})"]
         for name, thing in zip(names, facts.things, strict=True):
             parts.append(f"depicts({photo},{name}) & {_class(thing.kind)}({name})")
         for fact in facts.statements:
             parts.append(f"{_relation(fact.relation)}({names[fact.subject]},{names[fact.object]})")
+        parts += [f"about({photo},{_concept(topic.concept, base)})" for topic in facts.topics]
         # Numbering the objects would be shorter, but provers treat numerals unevenly.
         parts += [f"{a} != {b}" for a, b in combinations(names, 2)]
         yield f"fof({photo}, axiom,\n    " + "\n  & ".join(parts) + ").\n"
 
 
-def conjunction(classes: Sequence[Sequence[str]], links: Iterable[tuple[int, str, int]]) -> str:
-    """The formula which says that there are objects with these classes and relations."""
+def conjunction(
+    classes: Sequence[Sequence[str]], links: Iterable[tuple[int, str, int]], concepts: Iterable[str]
+) -> str:
+    """The formula of a photo that has objects with these classes and relations, and concepts."""
     count = len(classes)
+    about = [f"About({concept})" for concept in concepts]
     if not count:
-        return "⊤"
+        return " ∧ ".join(about) or "⊤"
     names = ["x", "y", "z"][:count] if count <= 3 else [f"x{n}" for n in range(1, count + 1)]
     atoms = [f"{upper_first(c)}({x})" for at, x in enumerate(names) for c in classes[at]]
     atoms += [f"{upper_first(r)}({names[s]},{names[o]})" for s, r, o in links]
-    return "".join(f"∃{name}" for name in names) + ": " + " ∧ ".join(atoms)
+    return "".join(f"∃{name}" for name in names) + ": " + " ∧ ".join(atoms + about)
 
 
 def _class_axioms(ontology: Ontology) -> Iterator[str]:
@@ -96,14 +112,34 @@ def _relation_axioms(ontology: Ontology) -> Iterator[str]:
             yield _axiom(f"{p}_excludes_{q}", "X,Y", f"{p}(X,Y) => ~ {q}(X,Y)")
 
 
+def _concept_axioms(concept: Term, ontology: Ontology, base: str) -> Iterator[str]:
+    a = _concept(concept, base)
+    for above in ontology.directly_broader(concept):
+        name = identifier(f"about_{concept.name}_is_{above.name}", letters_below=0)
+        yield _axiom(name, "P", f"about(P,{a}) => about(P,{_concept(above, base)})")
+
+
+def _concept(term: Term, base: str) -> str:
+    """A TPTP constant. Two of the user's own concepts may share a label, so each is its IRI."""
+    if term.iri.startswith((PREFIXES["con"], f"{base}concept/")):
+        prefix = "con_" if term.iri.startswith(OURS) else "concept_"
+        return identifier(prefix + _lower_first(ending_of(term.iri)), letters_below=0)
+    return f"'{quote(term.iri, safe=_IRI_MARKS)}'"
+
+
 def _axiom(name: str, variables: str, body: str) -> str:
     return f"fof({name}, axiom, ! [{variables}] : ({body})).\n"
 
 
 def _symbol(prefix: str, term: Term) -> str:
     """A TPTP word. The user's terms have a prefix, so that none is taken for one of ours."""
-    name = term.name[0].lower() + term.name[1:]
-    return identifier(name if term.iri.startswith(OURS) else prefix + name, letters_below=0)
+    if term.iri.startswith(OURS):
+        return _lower_first(ending_of(term.iri))
+    return identifier(prefix + _lower_first(term.name), letters_below=0)
+
+
+def _lower_first(name: str) -> str:
+    return name[:1].lower() + name[1:]
 
 
 _class, _relation = partial(_symbol, "class_"), partial(_symbol, "relation_")

@@ -1,5 +1,7 @@
 """The vocabularies that graphs use, and the prefixes that queries may use undeclared."""
 
+import re
+
 PREFIXES = {
     "kg": "https://w3id.org/img2kg/core#",
     "obj": "https://w3id.org/img2kg/object#",
@@ -26,6 +28,11 @@ def expand(name: str) -> str:
     """The IRI of a prefixed name, such as "rdfs:label"."""
     prefix, _, local = name.partition(":")
     return PREFIXES[prefix] + local
+
+
+def ending_of(iri: str) -> str:
+    """An IRI's last part, such as "DiningTable"."""
+    return re.split(r"[#/:]", iri.rstrip("#/"))[-1]
 
 
 def shorten(iri: str) -> str:

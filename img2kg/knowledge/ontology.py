@@ -1,6 +1,5 @@
 """The vocabulary and its axioms as a value, read from the Turtle files in ontologies/."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from pathlib import Path
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.namespaces import OURS, PREFIXES, expand
+from img2kg.knowledge.namespaces import OURS, PREFIXES, ending_of, expand
 from img2kg.knowledge.release_0_1.vocabulary import builtin_ontology
 from img2kg.rules import RelationRules
 from img2kg.words import plurals, spelling_key, tidy, words_of
@@ -19,7 +18,7 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the folder inside the package, and a checkout holds it beside the package.
 FOLDER = next(p for p in (_PACKAGE / "ontologies", _PACKAGE.parent / "ontologies") if p.is_dir())
 _NAMES = ("core", "objects", "animals", "things", "relations", "concepts")
-FILES = tuple(file for name in _NAMES if (file := FOLDER / f"{name}.ttl").exists())
+FILES = tuple(FOLDER / f"{name}.ttl" for name in _NAMES)
 SHAPES = FOLDER / "shapes.ttl"
 
 ROOT = "Object"  # the name of kg:Object, the class of everything that a photo depicts
@@ -103,8 +102,16 @@ class Ontology:
 
     def extended(self, triples: Iterable[ox.Triple]) -> "Ontology":
         """This ontology with more statements, such as the SKOS that `read_subjects` gives."""
-        more = tuple(triples)
-        return Ontology([*self.additions, *more]) if more else self
+        if not (more := tuple(triples)):
+            return self
+        ontology = Ontology([*self.additions, *more])
+        ontology.check_concepts()
+        return ontology
+
+    def check_concepts(self) -> None:
+        """Refuse now a concept that entails too many, and not at the first photo that has it."""
+        for term in self.own_concepts:
+            self.broader(term)
 
     @cached_property
     def concepts(self) -> dict[str, Term]:
@@ -211,8 +218,8 @@ class Ontology:
         for iri in sorted(self._typed("skos:Concept"), key=lambda iri: not iri.startswith(OURS)):
             preferred = self.preferred_label(iri)
             labels = [preferred.value] if preferred else self._get(iri, "rdfs:label")
-            label = tidy(labels[0]) if labels else " ".join(words_of(_ending(iri)))
-            name = identifier(_ending(iri)) if iri.startswith(OURS) else name_from(label)
+            label = tidy(labels[0]) if labels else " ".join(words_of(ending_of(iri)))
+            name = identifier(ending_of(iri)) if iri.startswith(OURS) else name_from(label)
             uses[name] += 1
             others = [word for word in self._get(iri, "skos:prefLabel") if tidy(word) != label]
             terms[iri] = Term(
@@ -227,7 +234,7 @@ class Ontology:
     @cached_property
     def _facets(self) -> dict[str, str]:
         ours = (iri for iri in self._typed("skos:Collection") if iri.startswith(OURS))
-        return {member: _ending(iri) for iri in ours for member in self._get(iri, "skos:member")}
+        return {member: ending_of(iri) for iri in ours for member in self._get(iri, "skos:member")}
 
     def _get(self, subject: str, predicate: str) -> list[str]:
         return self._values.get((subject, expand(predicate)), [])
@@ -258,7 +265,7 @@ class Ontology:
         terms: dict[str, Term] = {}
         uses: Counter[str] = Counter()
         for iri in dict.fromkeys(iris):
-            ending = _ending(iri)
+            ending = ending_of(iri)
             name = identifier(ending)
             uses[key := upper_first(name)] += 1
             label, *more = self._get(iri, "rdfs:label") or [" ".join(words_of(ending))]
@@ -327,10 +334,6 @@ def gives_way(iri: str) -> bool:
 def _first_terms() -> frozenset[str]:
     subjects = (quad.subject for quad in ox.parse(builtin_ontology(), ox.RdfFormat.TURTLE))
     return frozenset(node.value for node in subjects if isinstance(node, ox.NamedNode))
-
-
-def _ending(iri: str) -> str:
-    return re.split(r"[#/:]", iri.rstrip("#/"))[-1]
 
 
 def _language_rank(label: ox.Literal) -> tuple[bool, str]:

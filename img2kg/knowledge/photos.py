@@ -30,9 +30,10 @@ def photos_of(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterato
             photo_id, scene = _identified(given, number)
             facts = facts_of(scene, ontology, base)
             # One detector may score two copies a hair apart, in different batches on a GPU.
-            detected = scene.extraction and all(o.author == "model" for o in scene.objects)
+            claims = *scene.objects, *scene.concepts
+            detected = scene.extraction and all(claim.author == "model" for claim in claims)
             maker = hash(scene.extraction) if detected else None
-            summary = hash((*facts.things, *facts.statements))
+            summary = hash((*facts.things, *facts.statements, *facts.topics))
             row = db.execute("SELECT * FROM seen WHERE id = ?", [photo_id]).fetchone()
             if row is None:
                 values = photo_id, maker, summary, title(scene)
@@ -43,7 +44,7 @@ def photos_of(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterato
             else:
                 raise Img2kgError(
                     f"scene {number} ({title(scene)}) is the same photo as an earlier one "
-                    f"({row[3]}) but has other objects or relations: keep one of the two"
+                    f"({row[3]}) but has other objects, relations or concepts: keep one of the two"
                 )
 
 

@@ -6,10 +6,12 @@ import pyoxigraph as ox
 
 from img2kg.knowledge.answer import Answer, Node
 from img2kg.knowledge.graphfile import GraphFile
-from img2kg.knowledge.namespaces import shorten
 from img2kg.knowledge.ontology import Ontology, builtin
 from img2kg.knowledge.rdffile import RdfInput
-from img2kg.knowledge.sparql import check_is_query
+from img2kg.knowledge.sparql import check_is_query, values
+
+_UNREAD = "kg:record, kg:prompt, skos:definition, skos:closeMatch, skos:inScheme"  # by a search
+_STATED = f". ?node ?p ?o FILTER(?p NOT IN ({_UNREAD}))"
 
 
 @runtime_checkable
@@ -40,13 +42,14 @@ def open_graph(source: GraphInput, *, graph: str | None = None) -> OpenGraph:
 
 
 def ontology_of(source: OpenGraph) -> Ontology:
-    """The built-in ontology, with the classes, relations and axioms that the graph declares."""
+    """The built-in ontology, with the terms and axioms that the graph declares."""
     ours = [*builtin().classes.values(), *builtin().relations.values()]  # a store may lack them
-    rows = source.select(
-        "?term ?p ?o",
-        "{ ?term a owl:Class ; ?p ?o } UNION { ?term a owl:ObjectProperty ; ?p ?o } UNION "
-        f"{{ VALUES ?term {{ {' '.join(shorten(term.iri) for term in ours)} }} ?term ?p ?o }}",
-    )
+    concepts = "?node a skos:Concept"
+    if not isinstance(source, GraphFile):  # a store may also hold a vast thesaurus
+        concepts += " FILTER EXISTS { ?photo schema:about ?node }"
+    terms = ["?node a owl:Class", "?node a owl:ObjectProperty", concepts]
+    terms += values(term.iri for term in ours)
+    rows = (row for term in terms for row in source.select("?node ?p ?o", f"{term} {_STATED}"))
     declared = (
         ox.Triple(term, p, o)
         for term, p, o in rows

@@ -26,7 +26,7 @@ from img2kg.knowledge.lines import RECORD, lines_of
 from img2kg.knowledge.release_0_1 import writer as old
 from img2kg.knowledge.release_0_1.vocabulary import Vocabulary
 
-_BASE = re.compile(r"(.*)(?:photo|extraction|class|relation|ontology)/[^/]*")
+_BASE = re.compile(r"(.*)(?:photo|extraction|class|relation|concept|ontology)/[^/]*")
 _BASE_MARK = "<\0"  # stands for the base in a packed IRI, so that a graph can move to another base
 _MOST_UNPACKED = 500_000_000  # bytes
 

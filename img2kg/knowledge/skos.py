@@ -12,7 +12,7 @@ import pyoxigraph as ox
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.formats.termlist import MAX_TERMS, TOO_MANY, checked_term
-from img2kg.knowledge.namespaces import OURS, expand, shorten
+from img2kg.knowledge.namespaces import OURS, ending_of, expand, shorten
 from img2kg.knowledge.ontology import builtin
 from img2kg.knowledge.rdffile import read_quads
 from img2kg.tally import say_count
@@ -161,7 +161,7 @@ def _error(file: StrPath, iri: str, fault: str) -> Img2kgError:
 
 def _line_of(file: StrPath, iri: str) -> int | None:
     """Parsers keep no positions. This is the first line that starts to describe such a name."""
-    ending = re.escape(re.split("[#/:]", iri.rstrip("#/"))[-1])
+    ending = re.escape(ending_of(iri))
     start = r'^(?:<[^\s>]*|[\w-]*|.*(?:rdf:about=|"@id":\s*)"[^"]*)'
     with Path(file).open("rb") as stream:
         text = stream.read(_SEARCHED).decode("utf-8-sig", "replace")

@@ -11,6 +11,7 @@ from img2kg.words import tidy, words_of
 
 DEFAULT_BASE = "https://w3id.org/img2kg/id/"
 
+_MINTED = ("class", "relation", "concept")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
@@ -75,9 +76,22 @@ def relation_term(predicate: str, ontology: Ontology, base: str) -> Term:
     return Term(f"{base}relation/{name}", name, label)
 
 
+@lru_cache(8192)
+def concept_term(label: str, iri: str | None, ontology: Ontology, base: str) -> Term:
+    """The concept that has this IRI or, with none, the one that a label names."""
+    if known := ontology.concept_for(label) if iri is None else ontology.concept_at(iri):
+        return known
+    if not words_of(label := tidy(label)):
+        raise Img2kgError(f"the concept {label!r} has no word in it")
+    name = name_from(printable(label))  # as a search will name it, from the graph's label
+    if iri is None:
+        return Term(f"{base}concept/{name}", name, label)
+    return Term(checked_iri(iri, "concept").value, name, label)
+
+
 def is_minted(term: Term) -> bool:
     """Whether the term was made from a scene's word, and is in no ontology."""
-    return term.iri.endswith((f"class/{term.name}", f"relation/{term.name}"))
+    return term.iri.endswith(tuple(f"{kind}/{term.name}" for kind in _MINTED))
 
 
 def predicate_of(relation: Term) -> str:

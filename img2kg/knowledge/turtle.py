@@ -10,7 +10,8 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge import records
-from img2kg.knowledge.facts import Facts, Thing, title, xywh
+from img2kg.knowledge.facts import Facts, Thing, Topic, title, xywh
+from img2kg.knowledge.lines import lines_of
 from img2kg.knowledge.namespaces import PREFIXES, shorten
 from img2kg.knowledge.ontology import Ontology, Term
 from img2kg.knowledge.photos import Photo, photos_of
@@ -39,7 +40,7 @@ class Turtle:
         """A block a scene, after one for each extraction or term that it is the first to use."""
         extraction_ids: dict[Extraction | None, str | None] = {None: None}
         known = *self.ontology.classes.values(), *self.ontology.relations.values()
-        declared = {term.iri for term in known}
+        declared = {term.iri for term in (*known, *self.ontology.own_concepts)}
         if self._ontology_id:
             stated = "".join(f"{triple} .\n" for triple in self.ontology.additions)
             node = f"<{self.base}ontology/{self._ontology_id}>"
@@ -58,6 +59,10 @@ class Turtle:
                         declared.add(term.iri)
                         text = f"\n<{term.iri}> a {kind} ; rdfs:label {_text(term.label)} .\n"
                         yield self._recorded(term.iri, text)
+                for term in facts.about:
+                    if term.iri not in declared:
+                        declared.add(term.iri)
+                        yield self._concept(term)
             yield _name(photo) + self._photo(photo, extraction_ids[extraction])
         yield from self._unread(scenes)
 
@@ -70,6 +75,20 @@ class Turtle:
         """The text and its record. That comes last, so a file that has it has the whole text."""
         record = records.packed(node, self.header + text, ontology_id)
         return f"{text}\n<{node}> kg:record {_quoted(record)} .\n"
+
+    def _concept(self, term: Term) -> str:
+        """Enough for a query by label in a store that lacks the ontology."""
+        label = self.ontology.preferred_label(term.iri) or _text(term.label)
+        broader = ", ".join(_short(above.iri) for above in self.ontology.directly_broader(term))
+        lines = [
+            f"{_short(term.iri)} a skos:Concept ; skos:prefLabel {label}",
+            *_optional(("skos:broader", broader)),
+        ]
+        text = f"\n{_NEXT.join(lines)} .\n"
+        # Photos under any base share this record, so it is packed without the header's base.
+        triples = "".join(f"{line} .\n" for line in lines_of(self.header + text))
+        record = records.packed(term.iri, triples)
+        return f"{text}{_short(term.iri)} kg:record {_quoted(record)} .\n"
 
     def _unread(self, scenes: Iterable[Scene]) -> Iterator[str]:
         """The files that `extract` had to skip, which only its own result knows of."""
@@ -90,6 +109,8 @@ class Turtle:
         place = _place(scene)
         if place:
             about.append("schema:locationCreated :place ; geo:hasGeometry :place")
+        if facts.about:
+            about.append("schema:about " + ", ".join(_short(term.iri) for term in facts.about))
         if facts.things:
             about.append("foaf:depicts " + _list(f":{thing.slug}" for thing in facts.things))
         parts = [
@@ -98,6 +119,7 @@ class Turtle:
             *place,
             *self._things(facts, provenance),
             *_claims(facts, provenance),
+            *(_concept_claim(topic, node, provenance) for topic in facts.topics),
             *(_region(thing, node) for thing in facts.things),
         ]
         return self._recorded(f"{self.base}photo/{photo.id}", "\n".join(parts), self._ontology_id)
@@ -162,6 +184,19 @@ def _claims(facts: Facts, provenance: list[str]) -> Iterator[str]:
             *provenance,
         ]
         yield f"{_NEXT.join(lines)} .\n"
+
+
+def _concept_claim(topic: Topic, photo: str, provenance: list[str]) -> str:
+    concept = topic.concept
+    # Two concepts may have one name, so a claim about a user's concept is named by its IRI.
+    builtin = concept.iri == PREFIXES["con"] + concept.name
+    lines = [
+        f":about.{concept.name if builtin else _id_of(concept.iri)} a rdf:Statement",
+        f"rdf:subject {photo} ; rdf:predicate schema:about ; rdf:object {_short(concept.iri)}",
+        *_confidence(topic.score),
+        *provenance,
+    ]
+    return f"{_NEXT.join(lines)} .\n"
 
 
 def _region(thing: Thing, photo: str) -> str:

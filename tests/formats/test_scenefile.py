@@ -137,6 +137,7 @@ FILE_NAMES = st.binary(min_size=1, max_size=8).map(
     lambda name: name.replace(b"\0", b"0").decode(errors="surrogateescape")
 )
 SCORES = st.none() | st.floats(0, 1)
+IRIS = st.sampled_from([None, "https://example.org/subjects#é"])
 CLAIMS = {
     "score": SCORES,
     "author": st.sampled_from([None, "model", "person"]),
@@ -152,7 +153,7 @@ def scenes(draw):
     place = st.integers(0, len(objects) - 1)
     relations = st.lists(st.builds(Relation, place, WORDS, place, **CLAIMS), max_size=3).map(tuple)
     return Scene(
-        concepts=tuple(draw(st.lists(st.builds(Concept, WORDS, **CLAIMS), max_size=2))),
+        concepts=tuple(draw(st.lists(st.builds(Concept, WORDS, IRIS, **CLAIMS), max_size=2))),
         name=draw(FILE_NAMES),
         sha256=draw(st.binary(min_size=32, max_size=32)).hex(),
         objects=tuple(objects),

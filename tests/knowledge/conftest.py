@@ -10,13 +10,15 @@ from pathlib import Path
 
 import pyoxigraph as ox
 import pytest
-from knowledge.samples import SCENES, WAREHOUSE
+from knowledge.samples import ABOUT, SCENES, THESAURUS, WAREHOUSE
 from knowledge.stores import HEADER, stated
 from support import needs
 
 import img2kg
 from img2kg.knowledge import ontology
+from img2kg.knowledge.namespaces import expand
 from img2kg.knowledge.stores import connection, shared
+from img2kg.knowledge.subjects import read_subjects
 
 VIRTUOSO_INI = """
 [Database]
@@ -47,6 +49,19 @@ def graph(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def concept_graph(tmp_path_factory):
+    path = tmp_path_factory.mktemp("concepts") / "graph.ttl"
+    img2kg.write(ABOUT, path)
+    return path
+
+
+@pytest.fixture
+def thesaurus(tmp_path):
+    (path := tmp_path / "thesaurus.ttl").write_text(THESAURUS, "utf-8")
+    return ontology.builtin().extended(read_subjects(path).skos)
+
+
 @pytest.fixture
 def written(tmp_path):
     """Writes scenes, and returns the file and its triples."""
@@ -70,8 +85,8 @@ def later_ontology(monkeypatch):
     """Makes the built-in ontology that of a later release, with more axioms and a label less."""
 
     def change(turtle, label):
-        dropped = ox.Literal(label, language="en")
-        triples = [triple for triple in ontology.builtin_triples() if triple.object != dropped]
+        dropped = ox.NamedNode(expand("rdfs:label")), ox.Literal(label, language="en")
+        triples = [t for t in ontology.builtin_triples() if (t.predicate, t.object) != dropped]
         triples += [quad.triple for quad in ox.parse(HEADER + turtle, ox.RdfFormat.TURTLE)]
         for module in (ontology, shared):
             monkeypatch.setattr(module, "builtin_triples", lambda: tuple(triples))

@@ -3,7 +3,7 @@
 import hashlib
 import random
 
-from img2kg import Box, Relation, Scene, SceneObject
+from img2kg import Box, Concept, Relation, Scene, SceneObject
 from img2kg.knowledge.ontology import builtin
 from img2kg.scene import Extraction, Metadata, Model
 
@@ -23,6 +23,25 @@ obj:Person rdfs:subClassOf <https://schema.org/Person> .
 ex:lifts rdfs:subPropertyOf rel:holds ; owl:inverseOf ex:liftedBy ; rdfs:range ex:Load ;
     a owl:AsymmetricProperty .
 """
+
+
+THESAURUS = """\
+@prefix ex:   <https://example.org/ontology/> .
+@prefix con:  <https://w3id.org/img2kg/concept#> .
+@prefix kg:   <https://w3id.org/img2kg/core#> .
+@prefix skos: <http://www.w3.org/2004/02/skos/core#> .
+ex:c1 a skos:Concept ; skos:prefLabel "Seefahrt"@de, "seafaring"@en ; skos:narrower ex:c2 ;
+    skos:scopeNote "Not used." .
+ex:c2 skos:prefLabel "dry dock" ; skos:altLabel "graving dock" ; skos:broader con:Outdoors ;
+    kg:prompt "a ship out of the water" .
+"""
+DOCK = Concept("dry dock", "https://example.org/ontology/c2", score=0.7)
+
+
+def concepts(listed):
+    """`listed` is "beach:0.9, night"."""
+    items = (item.partition(":") for item in listed.split(", "))
+    return tuple(Concept(label, score=float(score) if score else None) for label, _, score in items)
 
 
 def relation(subject, predicate, target, score=None):
@@ -84,6 +103,20 @@ SCENES = [
         (0, "holds", 3, 0.9),
     ),
     scene("empty.jpg"),
+]
+
+
+ABOUT = [
+    scene(
+        "surf.jpg",
+        "person:0.99, dog:0.8, surfboard:0.9",
+        (0, "on", 2, 0.85),
+        concepts=concepts("beach:0.9, surfing:0.7"),
+    ),
+    scene("night.jpg", concepts=concepts("street:0.9, night:0.6")),
+    scene("party.jpg", "person:0.9, cup:0.9", concepts=concepts("kitchen:0.8, hat:0.6")),
+    scene("shop.jpg", "person:0.9, hat:0.7", (0, "wears", 1, 0.9)),
+    scene("scream.jpg", concepts=concepts("painting:0.95, Edvard Munch, pier:0.5")),
 ]
 
 

@@ -92,7 +92,7 @@ def test_floor_and_pages(finder):
     ("search", "message"),
     [
         ("dog besid person", "'besid' is not a known relation: did you mean 'beside'"),
-        ("hrose", "did you mean 'horse'"),
+        ("giraff", "did you mean 'giraffe'"),
         ("dog person", "put a relation or a comma"),
         ("dog beside", "needs an object on each side"),
         ("dog without person", "cannot say 'without'"),

@@ -10,7 +10,7 @@ from support import needs, run
 import img2kg
 from img2kg import Img2kgError
 from img2kg.knowledge.namespaces import OURS, PREFIXES
-from img2kg.knowledge.ontology import builtin
+from img2kg.knowledge.ontology import FOLDER, builtin
 from img2kg.vision.detectors import coco
 from img2kg.words import spelling_key
 
@@ -38,7 +38,7 @@ def test_every_coco_label_has_a_class_of_its_own():
         ("buses", "bus"),
         ("sofas couches", "couch"),
         ("tennis_ball", "sports ball"),
-        ("table plant bat glass glasses coach computer screen mice kitchenware thing", None),
+        ("table bat glass glasses coach screen kitchenware thing", None),
         ("manes skies cares", None),
     ],
 )
@@ -55,6 +55,31 @@ def test_a_users_own_class_wins_its_word_but_hides_nothing(tmp_path):
     assert found == ["Man", "Scrambler", "Scrambler", "Person"]
     graph = img2kg.to_graph([*SCENES, scene("chess.jpg", "man")], ontology=ontology)
     assert [img2kg.find(graph, words).total for words in ("man", "person", "own man")] == [5, 4, 1]
+
+
+def test_a_users_class_keeps_its_name_and_words_when_ours_gains_them(tmp_path, caplog):
+    more = """ex:Lion a owl:Class . ex:Headgear a owl:Class ; skos:altLabel "Hat" .
+        ex:Katze a owl:Class ; rdfs:label "tiger" ."""
+    (path := tmp_path / "mine.ttl").write_text(WAREHOUSE + more)
+    ontology = img2kg.load_ontology(path)
+    assert not caplog.text
+    found = [ontology.class_for(label).name for label in ("Lion", "lions", "Hat", "Tiger")]
+    assert found == ["Lion", "Lion", "Headgear", "Katze"]
+    own = ["Fork_2d_lift", "Headgear", "Katze", "Lion", "Pallet"]
+    assert [term.name for term in ontology.own_classes] == own
+    zoo = scene("zoo.jpg", "lion")
+    assert img2kg.formula(zoo, ontology=ontology) == "∃x: Lion(x)"
+    graph = img2kg.to_graph([zoo], ontology=ontology)
+    (lion,) = graph.subjects(RDF.type, rdflib.URIRef("https://example.org/warehouse#Lion"))
+    assert lion.endswith("/lion-0-20-50.5-80")
+    assert img2kg.find(graph, "lion").total == img2kg.find(graph, "own lion").total == 1
+
+
+def test_a_class_of_0_1_0_keeps_its_name(tmp_path, caplog):
+    (path := tmp_path / "mine.ttl").write_text(WAREHOUSE + "ex:Dog a owl:Class .")
+    ontology = img2kg.load_ontology(path)
+    assert ontology.class_for("dog") == builtin().classes["Dog"]
+    assert "the label 'dog' means obj:Dog" in caplog.text
 
 
 @pytest.mark.parametrize("step", ["rdfs:subClassOf", "rdfs:subPropertyOf"])
@@ -75,7 +100,8 @@ def test_terms_have_definitions_and_no_word_has_two_meanings(owl):
 
 
 def test_the_axioms_keep_to_owl_2_dl(owl):
-    """Each term is declared as one kind, and every property is simple."""
+    """Each term is declared as one kind, and every property is simple. SKOS itself is not DL."""
+    owl = owl - rdflib.Graph().parse(FOLDER / "concepts.ttl")
     kinds = {OWL.Class, OWL.ObjectProperty, OWL.DatatypeProperty, OWL.AnnotationProperty}
     for s, p, o in owl:
         assert p != OWL.propertyChainAxiom and o != OWL.TransitiveProperty

@@ -52,7 +52,7 @@ def test_the_shape_of_a_photo():
     cat, couch = (graph.value(None, RDF.type, node(f"obj:{name}")) for name in ("Cat", "Couch"))
     assert cat.endswith(f"/photo/{SCENES[3].sha256[:32]}/cat-0-20-50.5-80")
     assert set(graph.objects(cat, RDF.type)) == set(
-        map(node, ["obj:Cat", "obj:Animal", "kg:Object"])
+        map(node, ["obj:Cat", "obj:Mammal", "obj:Animal", "kg:Object"])
     )
     assert set(graph.predicates(cat, couch)) == set(map(node, ["rel:sitsOn", "rel:on", "rel:near"]))
     assert set(graph.predicates(couch, cat)) == {node("rel:near")}

@@ -197,7 +197,7 @@ def test_query_and_find_answer_as_on_the_file(store, graph):
     img2kg.push(graph, store, with_ontology=True)
     for search in ("horse near person", "person riding horse, dog near horse", "two animals", "⊤"):
         assert img2kg.find(store, search).page == img2kg.find(graph, search).page
-    assert img2kg.query(store, "ASK { obj:Dog rdfs:subClassOf obj:Animal }")
+    assert img2kg.query(store, "ASK { obj:Car rdfs:subClassOf obj:Vehicle }")
     assert not img2kg.query(store, "ASK { ?x a obj:Zebra }")
     assert len(img2kg.query(store, "CONSTRUCT WHERE { ?x a obj:Dog }").triples) == 3
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import rdflib
-from knowledge.samples import SCENES, WAREHOUSE, scene
+from knowledge.samples import SCENES, WAREHOUSE, concepts, scene
 from support import run
 
 import img2kg
@@ -18,6 +18,8 @@ NAMES = "SELECT ?name { [] a schema:ImageObject ; schema:name ?name } ORDER BY ?
 ANSWERS = {  # how many rows, and the first
     "animals-on-furniture": (1, ["nap.jpg", "cat", "couch"]),
     "claims": (11, ["lunch.jpg", "person"]),
+    "concepts": (8, ["night.jpg", "street", 0.9]),
+    "dogs-outdoors": (1, ["surf.jpg"]),
     "entailed-confidence": (18, ["lunch.jpg", "hot dog", "person", 0.9]),
     "models": (1, ["detector", "detr", "d" * 64, 6]),
     "objects": (8, ["person", 5, 4]),
@@ -28,17 +30,26 @@ ANSWERS = {  # how many rows, and the first
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.rq")), ids=lambda path: path.stem)
-def test_example_queries(graph, path):
+def test_example_queries(graph, concept_graph, path):
+    graph = concept_graph if path.stem in ("concepts", "dogs-outdoors") else graph
     rows = [list(row.values()) for row in img2kg.query(graph, path.read_text())]
     count, first = ANSWERS[path.stem]
     assert (len(rows), rows[0][: len(first)]) == (count, first)
     assert len(run("query", graph, path).stdout.splitlines()) == count + 2
 
 
+@pytest.mark.parametrize("name", ["claims", "entailed-confidence"])
+def test_concepts_change_no_answer_about_relations(graph, name):
+    sparql = (EXAMPLES / f"{name}.rq").read_text()
+    at_sea = img2kg.to_graph(one.replace(concepts=concepts("beach:0.9")) for one in SCENES)
+    ours, theirs = (img2kg.query(source, sparql).rows for source in (at_sea, graph))
+    assert sorted(ours, key=str) == sorted(theirs, key=str)
+
+
 def test_an_rdflib_graph_is_taken_wherever_a_file_is(graph, warehouse):
     made = img2kg.to_graph(SCENES)
     assert img2kg.query(made, NAMES) == img2kg.query(graph, NAMES)
-    assert img2kg.open_graph(made).query("ASK { obj:Dog rdfs:subClassOf obj:Animal }")
+    assert img2kg.open_graph(made).query("ASK { obj:Car rdfs:subClassOf obj:Vehicle }")
     assert img2kg.find(made, "dog near animal").page == img2kg.find(graph, "dog near animal").page
     assert img2kg.Finder(made).find("dog").total == 3
     assert img2kg.load_ontology(rdflib.Graph().parse(data=WAREHOUSE)).classes == warehouse.classes
@@ -76,7 +87,7 @@ def test_formats(tmp_path):
     assert run("query", path, NAMES, "--format", "csv").stdout == 'name\n"\'=1+1\\x1b[2J,\n.jpg"\n'
     answer = json.loads(run("query", path, "-", "--format", "json", input=NAMES).stdout)
     assert answer["results"]["bindings"][0]["name"]["type"] == "literal"
-    assert run("query", path, "ASK { obj:Dog rdfs:subClassOf obj:Animal }").stdout == "true\n"
+    assert run("query", path, "ASK { obj:Car rdfs:subClassOf obj:Vehicle }").stdout == "true\n"
     assert "obj:Dog a owl:Class" in run("query", path, "CONSTRUCT WHERE { obj:Dog a ?c }").stdout
 
 

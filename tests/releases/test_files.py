@@ -33,6 +33,7 @@ def test_a_graph_is_queried_searched_and_viewed(name):
     [
         ("man riding bike", "street.jpg"),
         ("lamp shines on man", "street.jpg"),
+        ("lamp", "street.jpg"),  # it was minted as class/Lamp, and obj:Lamp came later
         ("man holding iPhone 15 Pro", "street.jpg"),
         ("vehicle holding load", "depot.jpg"),
         ("pallet lifted by Gabelstapler", "depot.jpg"),
@@ -40,6 +41,10 @@ def test_a_graph_is_queried_searched_and_viewed(name):
 )
 def test_own_classes_and_an_own_ontology_are_searched(search, name):
     assert name in succeeds("find", OLD / "own.ttl", search).stdout
+
+
+def test_a_later_super_class_finds_the_objects_that_lack_it():
+    assert [match.name for match in img2kg.find(OLD / "graph.ttl", "mammal")] == ["cat.jpg"]
 
 
 def test_own_classes_are_viewed():

@@ -11,14 +11,15 @@ from img2kg.knowledge.answer import Node
 from img2kg.knowledge.query import GraphInput, ontology_of, open_graph
 from img2kg.knowledge.search.formulas import is_formula, read_formula
 from img2kg.knowledge.search.matching import Constraint, Solution, UndecidedError, best_solution
-from img2kg.knowledge.search.pattern import Pattern
+from img2kg.knowledge.search.pattern import Pattern, either
 from img2kg.knowledge.search.phrases import read_phrase
 from img2kg.knowledge.search.results import Match, Matches
-from img2kg.knowledge.search.tables import Shape, Table, Tables, number, text
+from img2kg.knowledge.search.tables import Shape, Table, Tables, certainty, number, text
+from img2kg.knowledge.search.topics import photos_about
 from img2kg.knowledge.search.words import Lexicon
 from img2kg.knowledge.sparql import values
 from img2kg.knowledge.terms import predicate_of
-from img2kg.scene import Box, Relation, SceneObject
+from img2kg.scene import Box, Concept, Relation, SceneObject
 
 MAX_LENGTH = 100_000
 _LISTED = 1000  # the most IRIs in one query
@@ -27,10 +28,25 @@ _ALL_PHOTOS = " ?photo a schema:ImageObject "
 _DETAILS = "kg:x ?x ; kg:y ?y ; kg:width ?w ; kg:height ?h OPTIONAL { ?node kg:confidence ?score }"
 
 
-class _Ranking(NamedTuple):
+class _Solved(NamedTuple):
     solutions: list[tuple[str, Solution]]
     tables: dict[Shape, Table]
     undecided: tuple[str, ...] = ()
+
+
+class _Hit(NamedTuple):
+    photo: str
+    confidence: float
+    objects: tuple[str, ...]
+    concepts: tuple[Concept, ...]
+    pattern: Pattern  # the one that matched
+    tables: dict[Shape, Table]
+
+
+class _Ranking(NamedTuple):
+    hits: list[_Hit]
+    sparql: tuple[str, ...]
+    undecided: tuple[str, ...]
 
 
 class Finder:
@@ -52,35 +68,21 @@ class Finder:
     ) -> Matches:
         """The photos that show a phrase or satisfy a formula. "true" gives all photos.
 
-        Only objects and relations that score at least `min_confidence` count.
+        Only objects, relations and concepts that score at least `min_confidence` count.
         """
         if not 0 <= min_confidence <= 1:
             raise Img2kgError("the least confidence must be between 0 and 1")
         if offset < 0 or (limit or 0) < 0:
             raise Img2kgError("the limit and the offset cannot be negative")
-        pattern = self._read(search)
-        solutions, tables, undecided = self._ranking(pattern, min_confidence)
-        page = solutions[offset:][:limit]
-        names = self._names(photo for photo, _ in page)
-        things = self.objects(member for _, solution in page for member in solution.objects)
-        matches = (
-            Match(
-                photo,
-                tuple(sorted(names[photo])),
-                confidence,
-                tuple(
-                    things.get(member) or SceneObject(kinds[0].label, Box(0, 0, 0, 0))
-                    for member, kinds in zip(objects, pattern.classes, strict=True)
-                ),
-                objects,
-                tuple(dict.fromkeys(_claims(pattern, objects, tables))),
-            )
-            for photo, (confidence, objects) in page
-        )
-        sparql = tuple(t.sparql for t in tables.values()) or (f"SELECT ?photo {{{_ALL_PHOTOS}}}",)
-        return Matches(tuple(matches), len(solutions), str(pattern), sparql, undecided)
+        patterns = self._read(search)
+        hits, sparql, undecided = self._ranking(patterns, min_confidence)
+        page = hits[offset:][:limit]
+        names = self._names(hit.photo for hit in page)
+        things = self.objects(member for hit in page for member in hit.objects)
+        matches = tuple(_match(hit, names[hit.photo], things) for hit in page)
+        return Matches(matches, len(hits), either(patterns), sparql, undecided)
 
-    def _read(self, search: str) -> Pattern:
+    def _read(self, search: str) -> tuple[Pattern, ...]:
         if not isinstance(search, str):
             raise Img2kgError(f"a search is text, not {type(search).__name__}")
         if len(search) > MAX_LENGTH:
@@ -90,17 +92,41 @@ class Finder:
             return read_formula(search, self.lexicon)
         return read_phrase(search, self.lexicon)
 
-    def _rank(self, pattern: Pattern, floor: float) -> _Ranking:
-        if not pattern.classes:
-            everything = {text(photo) for (photo,) in self.source.select("?photo", _ALL_PHOTOS)}
-            return _Ranking([(photo, Solution(1.0, ())) for photo in sorted(everything)], {})
+    def _rank(self, patterns: tuple[Pattern, ...], floor: float) -> _Ranking:
+        """Each photo once, by the pattern that it matches most confidently."""
+        topics = dict.fromkeys(topic for pattern in patterns for topic in pattern.topics)
+        about = {topic: photos_about(self.source, self.ontology, topic, floor) for topic in topics}
+        sparql = [query for found in about.values() for query in found.sparql]
+        best: dict[str, _Hit] = {}
+        undecided: list[str] = []
+        for pattern in patterns:
+            claims = [about[topic].claims for topic in pattern.topics]
+            within = set(claims[0]).intersection(*claims[1:]) if claims else None
+            solved = self._solve(pattern, floor, within)
+            sparql += [table.sparql for table in solved.tables.values()]
+            undecided += solved.undecided
+            for photo, (confidence, objects) in solved.solutions:
+                concepts = tuple(by_photo[photo] for by_photo in claims)
+                weakest = min([confidence, *(certainty(claim.score) for claim in concepts)])
+                if photo not in best or weakest > best[photo].confidence:
+                    best[photo] = _Hit(photo, weakest, objects, concepts, pattern, solved.tables)
+        hits = sorted(best.values(), key=lambda hit: (-hit.confidence, hit.photo))
+        queries = tuple(dict.fromkeys(sparql)) or (f"SELECT ?photo {{{_ALL_PHOTOS}}}",)
+        return _Ranking(hits, queries, tuple(sorted(set(undecided) - best.keys())))
+
+    def _solve(self, pattern: Pattern, floor: float, within: set[str] | None) -> _Solved:
+        """The pattern's objects in each photo that has them: of these photos, or of all."""
+        if within is None and not pattern.classes:
+            within = {text(photo) for (photo,) in self.source.select("?photo", _ALL_PHOTOS)}
+        if within is not None and not (within and pattern.classes):
+            return _Solved([(photo, Solution(1.0, ())) for photo in within], {})
         parts = list(self._parts(pattern))
         tables: dict[Shape, Table] = {}
-        photos: set[str] = set()
+        photos = within or set()  # empty until something narrows them
         for shape in sorted(dict.fromkeys(shape for shape, *_ in parts), key=self.tables.rarity):
-            few = tables and len(photos) <= min(_LISTED, self.tables.rarity(shape) // 10)
+            few = photos and len(photos) <= min(_LISTED, self.tables.rarity(shape) // 10)
             table = self.tables.fetch(shape, floor, photos if few else None)
-            photos = photos & table.rows.keys() if tables else set(table.rows)
+            photos = photos & table.rows.keys() if photos else set(table.rows)
             tables[shape] = table
             if not photos:
                 break
@@ -117,8 +143,7 @@ class Finder:
                     solutions.append((photo, solution))
             except UndecidedError:
                 undecided.append(photo)
-        solutions.sort(key=lambda found: -found[1].confidence)
-        return _Ranking(solutions, tables, tuple(undecided))
+        return _Solved(solutions, tables, tuple(undecided))
 
     def _parts(self, pattern: Pattern) -> Iterator[tuple[Shape, tuple[int, ...], tuple[str, ...]]]:
         """Each link, and each object that is in none: its shape, variables and roles."""
@@ -164,6 +189,22 @@ def find(
 ) -> Matches:
     """One search, such as `find("graph.ttl", "dog beside person")`. For many, keep a Finder."""
     return Finder(source).find(search, min_confidence=min_confidence, limit=limit, offset=offset)
+
+
+def _match(hit: _Hit, names: set[str], things: dict[str, SceneObject]) -> Match:
+    objects = tuple(
+        things.get(member) or SceneObject(kinds[0].label, Box(0, 0, 0, 0))
+        for member, kinds in zip(hit.objects, hit.pattern.classes, strict=True)
+    )
+    return Match(
+        photo=hit.photo,
+        names=tuple(sorted(names)),
+        confidence=hit.confidence,
+        objects=objects,
+        object_iris=hit.objects,
+        relations=tuple(dict.fromkeys(_claims(hit.pattern, hit.objects, hit.tables))),
+        concepts=tuple(dict.fromkeys(hit.concepts)),
+    )
 
 
 def _claims(

@@ -3,7 +3,13 @@
 import re
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.search.pattern import MAX_CLASSES, Meaning, Pattern, check_size
+from img2kg.knowledge.search.pattern import (
+    MAX_CLASSES,
+    MAX_DOUBLE_WORDS,
+    Meaning,
+    Pattern,
+    check_size,
+)
 from img2kg.knowledge.search.words import Lexicon, quoted, unknown
 
 _START = re.compile(r"(?i)\s*([∃∀⊤¬(]|(exists|forall)\s|true\s*(#|$)|\w+\()")
@@ -13,6 +19,7 @@ _DIFFERENT = re.compile(r"\s*(\w+)\s*(?:≠|!=)\s*(\w+)")
 _TRUE = re.compile(r"(?i)\s*(?:⊤|true\b)")
 _AND = re.compile(r"(?i)\s*(?:∧|&&?|\^|/\\|,|and\b)")
 _OPEN, _CLOSE, _END = re.compile(r"\s*\("), re.compile(r"\s*\)"), re.compile(r"\s*\Z")
+_OR = re.compile(r"\s*∨(?=\s*\()")
 _NOT_SUPPORTED = re.compile(r"(?i)[∀¬∨→↔⇒~|]|=>|->|(forall|not|or)\b")
 
 
@@ -41,9 +48,20 @@ class _Scanner:
         return Img2kgError(f"{where}: expected {expected}, found {found}")
 
 
-def read_formula(text: str, lexicon: Lexicon) -> Pattern:
-    """A conjunction under ∃. With no quantifier at all, each variable has one implied."""
+def read_formula(text: str, lexicon: Lexicon) -> tuple[Pattern, ...]:
+    """One conjunction or, as a phrase with two readings is shown, `(...) ∨ (...)`."""
     scanner = _Scanner(text.partition("#")[0])
+    patterns = [_conjunction(scanner, lexicon)]
+    while scanner.take(_OR):
+        if len(patterns) == 2**MAX_DOUBLE_WORDS:
+            raise Img2kgError(f"formula: it can have at most {len(patterns)} alternatives")
+        patterns.append(_conjunction(scanner, lexicon))
+    return tuple(patterns)
+
+
+def _conjunction(scanner: _Scanner, lexicon: Lexicon) -> Pattern:
+    """A conjunction under ∃. With no quantifier at all, each variable has one implied."""
+    bracketed = bool(_OPEN.match(scanner.text, scanner.at))  # and so far, all of it is
     declared: list[str] = []
     atoms: list[tuple[str, str, str | None]] = []
     depth = 0
@@ -63,8 +81,10 @@ def read_formula(text: str, lexicon: Lexicon) -> Pattern:
             raise scanner.error("a class such as Dog(x) or a relation such as On(x,y)")
         while depth and scanner.take(_CLOSE):
             depth -= 1
-        if not depth and scanner.take(_END):
+        alternative = bracketed and _OR.match(scanner.text, scanner.at)
+        if not depth and (alternative or scanner.take(_END)):
             return _pattern(declared, atoms, lexicon)
+        bracketed &= depth > 0
         if not scanner.take(_AND):
             raise scanner.error("∧ or )" if depth else "∧ (or &)")
 
@@ -74,6 +94,9 @@ def _pattern(
     atoms: list[tuple[str, str, str | None]],
     lexicon: Lexicon,
 ) -> Pattern:
+    about = [atom for atom in atoms if _is_about(atom, declared, lexicon)]
+    atoms = [atom for atom in atoms if not _is_about(atom, declared, lexicon)]
+    topics = tuple(dict.fromkeys(_topic(name, lexicon) for _, name, _ in about))
     used = dict.fromkeys(name for _, *names in atoms for name in names if name)
     place = {name: number for number, name in enumerate(declared or used)}
     check_size(len(declared or used))
@@ -99,4 +122,20 @@ def _pattern(
         else:
             s, o = (second, first) if verb.reverse else (first, second)
             links[place[s], verb.relation, place[o]] = True
-    return Pattern(tuple(tuple(kinds) or (lexicon.anything,) for kinds in classes), tuple(links))
+    objects = tuple(tuple(kinds) or (lexicon.anything,) for kinds in classes)
+    return Pattern(objects, tuple(links), topics)
+
+
+def _is_about(atom: tuple[str, str, str | None], declared: list[str], lexicon: Lexicon) -> bool:
+    """Whether it is like About(Beach). A graph may also have a class called "about"."""
+    predicate, first, second = atom
+    if predicate.casefold() != "about" or second is not None:
+        return False
+    is_concept = first not in declared and lexicon.topics.get(first)
+    return bool(is_concept or not lexicon.nouns.get(predicate))
+
+
+def _topic(name: str, lexicon: Lexicon) -> Meaning:
+    if not (topic := lexicon.topics.get(name)):
+        raise unknown(name, "concept", lexicon.topics.like(name))
+    return topic.concept

@@ -34,7 +34,7 @@ class LoadedTables(Tables):
         }
         subjects, objects = (dict(self._scan(f"?s rdf:{end} ?o")) for end in ("subject", "object"))
         self._claims = defaultdict(list)
-        for claim, relation in self._scan("?s rdf:predicate ?o"):
+        for claim, relation in self._scan("?s rdf:predicate ?o FILTER(?o != schema:about)"):
             s, o, score = subjects.get(claim), objects.get(claim), self._scores.get(claim)
             self._claims[s, o].append((relation, False, score))
             self._claims[o, s].append((relation, True, score))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from img2kg.knowledge.answer import csv_text, escape_formula
 from img2kg.knowledge.terms import one_line
-from img2kg.scene import Relation, SceneObject
+from img2kg.scene import Concept, Relation, SceneObject
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Match:
     objects: tuple[SceneObject, ...]  # in the order that the search names them
     object_iris: tuple[str, ...]
     relations: tuple[Relation, ...]  # the claims as made: "rides" may be the evidence for "near"
+    concepts: tuple[Concept, ...] = ()  # likewise: "beach" may be the evidence for "outdoors"
 
     @property
     def name(self) -> str:
@@ -26,14 +27,16 @@ class Match:
 
     @property
     def evidence(self) -> str:
-        """Such as "person 0.99 rides (0.91) horse 0.98"."""
+        """Such as "person 0.99 rides (0.91) horse 0.98, about beach 0.87"."""
         things = [thing.label + _score(" {}", thing.score) for thing in self.objects]
         linked = {at for claim in self.relations for at in (claim.subject, claim.object)}
         parts = [
             f"{things[r.subject]} {r.predicate}{_score(' ({})', r.score)} {things[r.object]}"
             for r in self.relations
         ]
-        return ", ".join(parts + [thing for at, thing in enumerate(things) if at not in linked])
+        parts += [thing for at, thing in enumerate(things) if at not in linked]
+        parts += [f"about {claim.label}{_score(' {}', claim.score)}" for claim in self.concepts]
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Matches:
         return csv_text([["confidence", "name", "photo", "evidence"], *rows])
 
     def to_json(self) -> str:
-        """Objects and relations are as in a scene file."""
+        """Objects, relations and concepts are as in a scene file."""
         photos = [
             {
                 "photo": match.photo,
@@ -89,6 +92,7 @@ class Matches:
                     for iri, thing in zip(match.object_iris, match.objects, strict=True)
                 ],
                 "relations": [(*claim.fact, claim.score) for claim in match.relations],
+                "concepts": [claim.summary() for claim in match.concepts],
             }
             for match in self
         ]

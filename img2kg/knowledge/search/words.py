@@ -1,4 +1,4 @@
-"""The words that a search may use for an ontology's classes and relations."""
+"""The words that a search may use for an ontology's classes, relations and concepts."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -7,7 +7,16 @@ from typing import Generic, NamedTuple, TypeVar
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.namespaces import OURS
-from img2kg.knowledge.ontology import ROOT, Ontology, Term, builtin, exact_words, upper_first
+from img2kg.knowledge.ontology import (
+    ROOT,
+    Ontology,
+    Term,
+    builtin,
+    exact_words,
+    gives_way,
+    name_from,
+    upper_first,
+)
 from img2kg.knowledge.search.pattern import Meaning
 from img2kg.knowledge.terms import is_minted, one_line
 from img2kg.words import plurals, spelling_key, words_of
@@ -20,6 +29,11 @@ _LONGEST_WORDING = 100  # in words: all that a scene's label has room for
 class Verb(NamedTuple):
     relation: Meaning
     reverse: bool = False  # the wording puts the object first: "ridden by"
+
+
+class Topic(NamedTuple):
+    concept: Meaning
+    is_place: bool
 
 
 class _Wording(NamedTuple):
@@ -39,7 +53,7 @@ class Words(Generic[T]):
         self._spellings = {key: group[0].text for key, group in alike.items()}
         self._meanings = {key: join(group) for key, group in alike.items()}
         sizes = (len(words_of(wording.text)) for group in alike.values() for wording in group)
-        self.longest = min(max(sizes), _LONGEST_WORDING)
+        self.longest = min(max(sizes, default=1), _LONGEST_WORDING)
 
     def get(self, text: str) -> T | None:
         return self._meanings.get(spelling_key(text))
@@ -69,6 +83,23 @@ class Lexicon:
         verbs = _wordings(ontology.relations.values())
         verbs += [verb._replace(text=form) for verb in verbs for form in _verb_forms(verb.text)]
         self.verbs = Words(verbs, _verb)
+
+        self._ontology = ontology
+        topics = _wordings(ontology.concepts.values())
+        topics += [t._replace(text=form) for t in topics for form in self._forms(t.text)]
+        self.topics = Words(topics, self._topic)
+
+    def _forms(self, word: str) -> list[str]:
+        """A concept's word in the plural or, if it is a class's plural, the singular: "shoe"."""
+        singular = word.removesuffix("s")
+        return [singular] if singular != word and self.nouns.get(singular) else [*plurals(word)]
+
+    def _topic(self, wordings: list[_Wording]) -> Topic:
+        first, terms = wordings[0].term, frozenset(wording.term for wording in wordings)
+        # A formula names the meaning, so two terms' shared word must not pass for one's name.
+        name = first.name if len(terms) == 1 else name_from(wordings[0].text)
+        is_place = self._ontology.facet(first) == "places"
+        return Topic(Meaning(name, first.label, terms), is_place)
 
     def _noun(self, wordings: list[_Wording]) -> Meaning:
         terms = {wording.term for wording in wordings}
@@ -104,7 +135,10 @@ def _wordings(terms: Collection[Term]) -> list[_Wording]:
 
 
 def _untyped_kinds(ontology: Ontology) -> dict[Term, list[Term]]:
-    """For each class, its kinds whose objects lack it: an older graph's class/Man is a person."""
+    """For each class, its kinds whose objects lack it: an older graph's class/Man is a person.
+
+    Nor did 0.1.0 have the classes that now stand above some of its own, such as obj:Mammal.
+    """
     kinds = defaultdict(list)
     root = ontology.classes[ROOT]
     for term in filter(is_minted, ontology.classes.values()):
@@ -112,6 +146,11 @@ def _untyped_kinds(ontology: Ontology) -> dict[Term, list[Term]]:
         if known and ontology.parents(term) == [root]:
             for kind in set(ontology.types(known)) - {root}:
                 kinds[kind].append(term)
+    for term in ontology.classes.values():
+        if term.iri.startswith(OURS) and not gives_way(term.iri):
+            for kind in ontology.types(term):
+                if gives_way(kind.iri):
+                    kinds[kind].append(term)
     return kinds
 
 

@@ -1,5 +1,6 @@
 """The part of a push that is about what photos share: extractions, terms and ontologies."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
@@ -8,7 +9,7 @@ import pyoxigraph as ox
 
 from img2kg.knowledge import records
 from img2kg.knowledge.lines import difference, is_record, subject_of
-from img2kg.knowledge.namespaces import expand
+from img2kg.knowledge.namespaces import OURS, expand
 from img2kg.knowledge.ontology import builtin_triples
 from img2kg.knowledge.records import Reader, Records, base_of
 from img2kg.knowledge.release_0_1.vocabulary import builtin_ontology
@@ -18,7 +19,12 @@ from img2kg.knowledge.stores.stored import lines_about, records_of, records_wher
 from img2kg.knowledge.stores.updates import Change, Sender
 
 _BUILTIN = "https://w3id.org/img2kg/core"  # the node that has the built-in ontology's record
-_ONTOLOGIES = '?node kg:record ?record FILTER(REGEX(STR(?node), "ontology/[0-9a-f]{16}$"))'
+_ONTOLOGY = re.compile("ontology/[0-9a-f]{16}$")
+_EXTRACTION = re.compile("extraction/[0-9a-f]{16}$")
+_ONTOLOGIES = f'?node kg:record ?record FILTER(REGEX(STR(?node), "{_ONTOLOGY.pattern}"))'
+_CONCEPTS = "?node a skos:Concept ; kg:record ?record"
+_UNUSED_CONCEPTS = f"{_CONCEPTS} FILTER NOT EXISTS {{ ?photo schema:about ?node }}"
+_IS_CONCEPT = f"<{expand('rdf:type')}> <{expand('skos:Concept')}>"
 _UNUSED = " UNION ".join(
     f"{{ ?node a {kind} ; kg:record ?record FILTER NOT EXISTS {{ {use} }} }}"
     for kind, use in (
@@ -61,11 +67,14 @@ class SharedNodes:
         stale = {node: stored[node] - given for node, given in self._given.items()}
         stale |= self._not_given(records_where(self._store, _UNUSED))
         stale |= self._unused_ontologies(prune)
+        concepts = self._stale_concepts()
+        stale |= concepts
         kept = self._ours
-        if any(stale[node] for node in stale if "extraction/" not in node):
-            # An ontology that stays may state the same triples.
-            others = self._ontologies | records_of(self._store, [_BUILTIN])
+        if any(stale[node] for node in stale if not _EXTRACTION.search(node)):
+            # An ontology or a concept that stays may state the same triples.
+            others = self._ontologies | self._concepts | records_of(self._store, [_BUILTIN])
             kept = kept | self._lines({n: others[n] for n in others.keys() - stale.keys()})
+            kept |= self._loaded_by_others(concepts, kept | self._lines(stale))
         for node, outdated in stale.items():
             if lines := self._reader.lines(node, outdated) - kept:
                 delete, _ = difference(lines_about(self._store, lines), lines, kept)
@@ -88,7 +97,7 @@ class SharedNodes:
 
     def _unused_ontologies(self, prune: bool) -> Records:
         """The user wrote these, so one goes only by `prune`, or when a revision replaces it."""
-        given = {n: r for n, r in self._given.items() if n.startswith(f"{base_of(n)}ontology/")}
+        given = {n: r for n, r in self._given.items() if _ONTOLOGY.search(n)}
         if not (given or prune):
             return {}
         described = set(map(subject_of, self._lines(given)))
@@ -98,6 +107,28 @@ class SharedNodes:
             if (prune or revised) and not self._is_used(node):
                 unused[node] = stored
         return unused
+
+    def _stale_concepts(self) -> Records:
+        """Those that no photo is about, and those that the graph's own ontology now declares.
+
+        A concept may lie under no base, since all collections share it.
+        """
+        if not (left := self._concepts.keys() - self._given.keys()):
+            return {}
+        unused = records_where(self._store, _UNUSED_CONCEPTS)
+        own = {node for node in left if not node.startswith(OURS)}
+        declared = {node for node in own if f"<{node}> {_IS_CONCEPT}" in self._ours}
+        return {node: self._concepts[node] for node in left if node in unused or node in declared}
+
+    def _loaded_by_others(self, concepts: Records, ours: set[str]) -> set[str]:
+        """The declarations to keep, as someone loaded a vocabulary that has those concepts too.
+
+        It shows in the triples about them that are in no record. Only our record then goes.
+        """
+        shared = {n: r for n, r in concepts.items() if base_of(n) not in self._spool.bases}
+        lines = self._lines(shared)
+        described = set(map(subject_of, lines_about(self._store, lines) - ours))
+        return {line for line in lines if subject_of(line) in described and not is_record(line)}
 
     def _is_used(self, ontology: str) -> bool:
         mention = ox.Literal(f'"ontology":"{ontology.rpartition("/")[2]}"')
@@ -116,6 +147,10 @@ class SharedNodes:
     def _ontologies(self) -> Records:
         """Finding these takes the store a pass over all its records."""
         return records_where(self._store, _ONTOLOGIES)
+
+    @cached_property
+    def _concepts(self) -> Records:
+        return records_where(self._store, _CONCEPTS)
 
     def _not_given(self, stored: Records) -> Records:
         """The nodes under the graph's base that it lacks."""
