@@ -15,7 +15,6 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.knowledge.answer import Answer
 from img2kg.knowledge.logic import formula
-from img2kg.knowledge.ontology import builtin
 from img2kg.knowledge.sparql import gives_triples
 from img2kg.knowledge.terms import predicate_of
 from img2kg.knowledge.worker import TooSlow
@@ -92,7 +91,7 @@ def viewer_app(
 
     @app.get("/api/summary")
     def summary() -> dict[str, Any]:
-        return collection().summary | {"builtIn": [*builtin().classes, *builtin().relations]}
+        return collection().summary
 
     @app.get("/api/search")
     def search() -> dict[str, Any]:
@@ -132,6 +131,7 @@ def viewer_app(
                 }
                 for fact in facts
             ],
+            "concepts": [claim.summary() for claim in shown.concepts],
             "formula": formula(shown, ontology=ontology),
         }
 

@@ -9,16 +9,18 @@ from typing import Any
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.knowledge.graphfile import GraphFile
+from img2kg.knowledge.namespaces import OURS
 from img2kg.knowledge.ontology import ROOT, Term
 from img2kg.knowledge.search.finder import Finder
 from img2kg.knowledge.search.loaded import LoadedTables
 from img2kg.knowledge.search.tables import number, text
+from img2kg.knowledge.search.topics import claim_of
 from img2kg.knowledge.terms import checked_iri
 from img2kg.photos.decode import read_picture
 from img2kg.photos.formats import UnreadablePhoto, reading
 from img2kg.pipeline.results import digest
 from img2kg.rules import BY_BOXES
-from img2kg.scene import Extraction, Model, Relation, Scene
+from img2kg.scene import Concept, Extraction, Model, Relation, Scene
 
 _THUMBNAILS_KEPT = 2000
 
@@ -33,12 +35,16 @@ class Collection:
         assert isinstance(self.finder.tables, LoadedTables)
         self._tables, ontology = self.finder.tables, self.finder.ontology
         self._relations = {term.iri: term.name for term in ontology.relations.values()}
+        topics = self.finder.lexicon.topics
+        terms = *ontology.classes.values(), *ontology.relations.values()
         self.summary: dict[str, Any] = {
             "name": Path(graph).name,
             "photos": self.finder.find("true", limit=0).total,
             "hasFolder": photos is not None,
             "classes": self._counts([t for n, t in ontology.classes.items() if n != ROOT]),
             "relations": self._counts(list(ontology.relations.values())),
+            "builtIn": [term.name for term in terms if term.iri.startswith(OURS)],
+            "alsoConcepts": [term.name for term in terms if topics.get(term.label)],
         }
         self.thumbnail = lru_cache(_THUMBNAILS_KEPT)(lambda iri: self.picture(iri, 400))
 
@@ -78,6 +84,7 @@ class Collection:
                     relations, key=lambda r: (r.predicate in BY_BOXES, -min(r.certainty, 1), r.fact)
                 )
             ),
+            concepts=self._concepts(photo),
             extraction=self._extraction(text(extraction)) if extraction else None,
         )
 
@@ -92,6 +99,17 @@ class Collection:
         image.thumbnail((side, side))
         image.save(jpeg := io.BytesIO(), "JPEG", quality=85)
         return jpeg.getvalue()
+
+    def _concepts(self, photo: str) -> tuple[Concept, ...]:
+        """Those that have a claim, the surest first."""
+        rows = self.source.select(
+            "?concept ?score",
+            f"?claim rdf:subject <{photo}> ; rdf:predicate schema:about ; rdf:object ?concept "
+            "OPTIONAL { ?claim kg:confidence ?score }",
+        )
+        found = ((self.finder.ontology.concept_at(text(iri)), score) for iri, score in rows)
+        claims = (claim_of(concept, number(score)) for concept, score in found if concept)
+        return tuple(sorted(claims, key=lambda claim: (-min(claim.certainty, 1), claim.label)))
 
     def _extraction(self, node: str) -> Extraction:
         rows = self.source.select(

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from knowledge.samples import SCENES, scene
+from knowledge.samples import SCENES, concepts, scene
 from PIL import Image
 from support import PHOTOS, ROOT
 
@@ -33,8 +33,10 @@ def archive(tmp_path_factory):
         str(root / "outside.jpg"),
         "link.jpg",
     ]
-    odd = scene(f"{MARKUP}.jpg", f"{MARKUP}, dog", (0, MARKUP, 1, 0.9))
+    odd = scene(f"{MARKUP}.jpg", f"{MARKUP}, dog, hat", (0, MARKUP, 1, 0.9))
+    odd = odd.replace(concepts=concepts(f"beach:0.9, {MARKUP}:0.5"))
     many = [scene(f"many/{number}.jpg", "zebra:0.9") for number in range(60)]
+    many[0] = many[0].replace(concepts=concepts("hat:0.9"))
     real = img2kg.extract(photos / "coffee.jpg")
     img2kg.write([*real, *SCENES, odd, *map(scene, names), *many], root / "graph.ttl")
     return root

@@ -45,8 +45,17 @@ def test_searching_counts_and_pages(page):
     expect(page.locator("#cards li")).to_have_count(12)
     page.get_by_role("link", name="sits on 1").click()
     expect(page.locator("#cards b")).to_have_text(["nap.jpg"])
-    search(page, "hrose")
+    search(page, "hosre")
     expect(page.get_by_role("alert")).to_contain_text("horse")
+
+
+def test_concepts_are_found_and_listed_as_text(page):
+    search(page, "hat")
+    expect(page.locator("#cards li")).to_have_count(2)
+    page.get_by_role("link", name="hat 1", exact=True).click()
+    expect(page.locator("#cards li")).to_have_count(1)
+    page.locator("#cards a").click()
+    expect(page.locator("#concepts li")).to_have_text(["beach 0.90", f"{MARKUP} 0.50"])
 
 
 def test_pointing_at_a_fact_lights_its_two_boxes(page):

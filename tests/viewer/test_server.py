@@ -3,7 +3,7 @@ import socket
 
 import pytest
 import SPARQLWrapper as sw
-from knowledge.samples import SCENES, random_scene, scene
+from knowledge.samples import ABOUT, SCENES, random_scene, scene
 from PIL import Image
 from support import ROOT
 
@@ -101,6 +101,21 @@ def test_own_words_show_as_typed(tmp_path):
     (card,) = client.get("/api/search?q=own table").json["photos"]
     (fact,) = client.get("/api/photo", query_string={"iri": card["iri"]}).json["facts"]
     assert fact["predicate"] == "liegt über"
+
+
+def test_a_photo_lists_its_concepts_and_the_counts_ignore_them(tmp_path):
+    img2kg.write(ABOUT, graph := tmp_path / "graph.ttl")
+    client = img2kg.viewer_app(graph).test_client()
+    (card,) = client.get("/api/search?q=dog on the beach").json["photos"]
+    photo = client.get("/api/photo", query_string={"iri": card["iri"], "floor": 0.8}).json
+    assert [(c["label"], c["score"]) for c in photo["concepts"]] == [("beach", 0.9)]
+    assert photo["formula"].endswith("On(x,y) ∧ About(Beach)")
+    summary = client.get("/api/summary").json
+    assert {t["name"]: t["photos"] for t in summary["relations"]} == {
+        "near": 2,
+        "on": 1,
+        "wears": 1,
+    }
 
 
 def test_a_rewritten_graph_is_read_again(tmp_path):

@@ -1,8 +1,8 @@
 import { $, address, counted, html, link, loadJson, thumbnail } from "./page.js";
 
-function countList(terms, searchFor, builtIn, current) {
+function countList(terms, searchFor, summary, current) {
   return terms.map((term) => {
-    const q = searchFor(term, builtIn);
+    const q = searchFor(term, summary);
     const attributes = { href: link({ q, page: "" }), "aria-current": q === current };
     const count = html("span", { class: "muted" }, term.photos.toLocaleString("en"));
     return html("li", {}, html("a", attributes, html("span", {}, term.label), count));
@@ -19,20 +19,21 @@ function card({ iri, name, evidence }) {
 const predicate = ({ name }) => name[0].toUpperCase() + name.slice(1);
 const plain = (term) => /^[\p{L}\p{N} ]+$/u.test(term.label);
 
-function forClass(term, builtIn) {
-  if (builtIn.includes(term.name)) return term.label;
+function forClass(term, { builtIn, alsoConcepts }) {
+  // Only objects have a count, so "one hat" leaves out the concept.
+  if (builtIn.includes(term.name)) return alsoConcepts.includes(term.name) ? `one ${term.label}` : term.label;
   return plain(term) ? `own ${term.label}` : `∃x: Own${predicate(term)}(x)`;
 }
 
-function forRelation(term, builtIn) {
+function forRelation(term, { builtIn }) {
   return builtIn.includes(term.name) ? `object ${term.label} object` : `∃x∃y: ${predicate(term)}(x,y)`;
 }
 
 export async function showGallery({ q, floor, page }, signal) {
   const summary = await loadJson("/api/summary", signal);
   document.title = `${summary.name} · img2kg`;
-  $("relations").replaceChildren(...countList(summary.relations, forRelation, summary.builtIn, q));
-  $("classes").replaceChildren(...countList(summary.classes, forClass, summary.builtIn, q));
+  $("relations").replaceChildren(...countList(summary.relations, forRelation, summary, q));
+  $("classes").replaceChildren(...countList(summary.classes, forClass, summary, q));
   let found;
   try {
     found = await loadJson(address("/api/search", { q, floor, page }), signal);

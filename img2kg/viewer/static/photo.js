@@ -66,6 +66,10 @@ function factRow(photo, fact, things) {
   return pointable(html("li", {}, words, score, button), fact);
 }
 
+function conceptRow({ label, score }) {
+  return html("li", {}, label, " ", html("span", { class: "muted" }, score?.toFixed(2) ?? ""));
+}
+
 export async function showPhoto({ photo: iri, floor }, signal) {
   const photo = await loadJson(address("/api/photo", { iri, floor }), signal);
   const things = new Map(
@@ -91,6 +95,8 @@ export async function showPhoto({ photo: iri, floor }, signal) {
     ? "This file is not the one that the graph describes: it was edited, or is another with the same name."
     : "";
   $("formula").textContent = photo.formula;
+  const concepts = photo.concepts.map(conceptRow);
+  $("concepts").replaceChildren(...(concepts.length ? concepts : [html("li", { class: "muted" }, "No concepts")]));
   const rows = photo.facts.map((fact) => factRow(photo, fact, things));
   $("facts").replaceChildren(...(rows.length ? rows : [html("li", { class: "muted" }, "No relations")]));
   drawGraph($("graph"), things, photo.facts, pointable);

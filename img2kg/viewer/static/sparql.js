@@ -16,6 +16,10 @@ ORDER BY DESC(?confidence) LIMIT 50`,
   ?photo foaf:depicts ?horse ; schema:name ?name .
 }
 LIMIT 50`,
+  "The commonest concepts": `SELECT ?concept (COUNT(?photo) AS ?photos) WHERE {
+  ?photo schema:about/skos:prefLabel ?concept .
+}
+GROUP BY ?concept ORDER BY DESC(?photos) LIMIT 50`,
   "Photos with the most objects": `SELECT ?photo (COUNT(?object) AS ?objects) WHERE {
   ?photo foaf:depicts ?object .
 }
