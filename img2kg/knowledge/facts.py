@@ -29,7 +29,7 @@ class Statement(NamedTuple):
     score: float | None
 
 
-class Topic(NamedTuple):
+class ConceptClaim(NamedTuple):
     """A concept that the photo is claimed to be about."""
 
     concept: Term
@@ -42,7 +42,7 @@ class Facts:
     statements: list[Statement]
     entailed: list[tuple[int, Term, int]]  # those, and all that follows from them, sorted
     roles: dict[int, set[Term]]  # by thing: the classes that its relations give it
-    topics: list[Topic]
+    topics: list[ConceptClaim]
     about: list[Term]  # their concepts, and then the broader ones
 
 
@@ -78,15 +78,15 @@ def facts_of(scene: Scene, ontology: Ontology, base: str) -> Facts:
     return Facts(things, stated, entailed, facts.roles, topics, list(dict.fromkeys(about)))
 
 
-def _topics(scene: Scene, ontology: Ontology, base: str) -> list[Topic]:
+def _topics(scene: Scene, ontology: Ontology, base: str) -> list[ConceptClaim]:
     """Each concept once, with its most certain claim, in the order of their names."""
-    topics: dict[str, Topic] = {}
+    topics: dict[str, ConceptClaim] = {}
     for claim in sorted(scene.concepts, key=lambda claim: -claim.certainty):
         try:
             concept = concept_term(claim.label, claim.iri, ontology, base)
         except Img2kgError as error:
             raise Img2kgError(f"{title(scene)}: {error}") from error
-        topics.setdefault(concept.iri, Topic(concept, claim.score))
+        topics.setdefault(concept.iri, ConceptClaim(concept, claim.score))
     return sorted(topics.values(), key=lambda topic: (topic.concept.name, topic.concept.iri))
 
 

@@ -10,7 +10,7 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge import records
-from img2kg.knowledge.facts import Facts, Thing, Topic, title, xywh
+from img2kg.knowledge.facts import ConceptClaim, Facts, Thing, title, xywh
 from img2kg.knowledge.lines import lines_of
 from img2kg.knowledge.namespaces import PREFIXES, shorten
 from img2kg.knowledge.ontology import Ontology, Term
@@ -186,7 +186,7 @@ def _claims(facts: Facts, provenance: list[str]) -> Iterator[str]:
         yield f"{_NEXT.join(lines)} .\n"
 
 
-def _concept_claim(topic: Topic, photo: str, provenance: list[str]) -> str:
+def _concept_claim(topic: ConceptClaim, photo: str, provenance: list[str]) -> str:
     concept = topic.concept
     # Two concepts may have one name, so a claim about a user's concept is named by its IRI.
     builtin = concept.iri == PREFIXES["con"] + concept.name
