@@ -43,7 +43,7 @@ class Timed:
 def ours(photos: list[Path], spare: list[Path], exact: bool):
     extractor = img2kg.Extractor(device="cpu", exact=exact, cache=False)
     list(extractor.extract(spare))
-    analyser, seconds = extractor._models(), Counter()
+    analyser, seconds = extractor.models(), Counter()
     encoder = analyser.encoder
     analyser.detector = Timed(analyser.detector, "detector", seconds)
     encoder.convolutions = Timed(encoder.convolutions, "convolutions", seconds)

@@ -35,6 +35,7 @@ from .training.deictic import train_deictic as train_deictic
 from .training.detector import DetectorRecipe as DetectorRecipe
 from .training.detector import train_detector as train_detector
 from .training.evaluation import evaluate as evaluate
+from .training.evaluation import evaluate_captions as evaluate_captions
 from .training.relations import RelationsRecipe as RelationsRecipe
 from .training.relations import train_relations as train_relations
 from .training.sources import find_sources as find_sources

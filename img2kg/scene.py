@@ -124,6 +124,9 @@ class Extraction(Value, frozen=True):
     models: tuple[Model, ...]
     settings: dict[str, str]
 
+    def with_setting(self, name: str, value: str) -> Self:
+        return self.replace(settings=dict(sorted((self.settings | {name: value}).items())))
+
     def __hash__(self) -> int:
         return hash((self.version, self.models, frozenset(self.settings.items())))
 

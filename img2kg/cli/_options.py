@@ -39,6 +39,19 @@ negatives = click.option(
     "are known by name]",
 )
 
+concepts = click.option(
+    "--concepts",
+    type=INPUT_FILE,
+    multiple=True,
+    help="Your own subject terms: one a line, or SKOS. May be repeated.",
+)
+ontology = click.option(
+    "--ontology",
+    type=INPUT_FILE,
+    multiple=True,
+    help="An RDF file with your own classes, relations and axioms. May be repeated.",
+)
+
 
 def is_given(name: str) -> bool:
     """Whether the user typed this option of the running command."""
@@ -72,10 +85,15 @@ def model_output(kind: str) -> Callable[[Command], Command]:
 # The options that fill `Settings`, under the names of its fields.
 models = together(
     click.option(
+        "--papers",
+        is_flag=True,
+        help="Run the two papers' pipeline alone: Faster R-CNN, VGG16 and the FC-7 MLP.",
+    ),
+    click.option(
         "--detector",
         metavar="NAME|FILE",
         help="detr, faster-rcnn, faster-rcnn-mobile, or a Faster R-CNN weights file.  "
-        "[default: faster-rcnn on a CUDA GPU, otherwise detr]",
+        "[default: faster-rcnn on a CUDA GPU or with --papers, otherwise detr]",
     ),
     click.option("--relations", type=INPUT_FILE, help="A model from `train relations`."),
     probability(
@@ -85,9 +103,8 @@ models = together(
     click.option(
         "--deictic",
         type=click.Choice(["both", "boxes", "mlp"]),
-        default="both",
         help="What decides above, beside and in front: the relationship network (boxes), "
-        "the FC-7 MLP, or both.",
+        "the FC-7 MLP, or both.  [default: both, or mlp with --papers]",
     ),
     device,
     exact,

@@ -39,6 +39,11 @@ _LINE = "{:40} {:>6} {:>14} {:>9} {:>7}"
     is_flag=True,
     help="Instead, fit the detector's object threshold. Every object must be labelled in DATA.",
 )
+@click.option(
+    "--patterns",
+    type=_options.INPUT_FILE,
+    help="Instead, score concepts by the captions in DATA. This JSON gives each a pattern.",
+)
 @_options.models
 def evaluate(
     data: tuple[Path, ...],
@@ -47,6 +52,7 @@ def evaluate(
     only: str,
     style: str,
     calibrate: bool,
+    patterns: Path | None,
     **models: Any,
 ) -> None:
     """Score the models on labelled data, beside the frequency baseline.
@@ -59,12 +65,18 @@ def evaluate(
 
     click.get_current_context().with_resource(messages())
     sources, settings = find_sources(data, negatives), Settings(**models)
+    if patterns and (calibrate or only):
+        raise click.UsageError("--patterns goes with neither --calibrate nor --only")
     if calibrate:
         fitted = calibration.fit_object_threshold(sources, settings, split or "val")
         as_json = json.dumps({"object_threshold": fitted})
         click.echo(as_json if style == "json" else f"--object-threshold {fitted}")
         return
-    scores = evaluation.evaluate(sources, settings, split or "test", only.replace(",", " ").split())
+    if patterns:
+        scores = evaluation.evaluate_captions(data, patterns, settings, split or "test")
+    else:
+        names = only.replace(",", " ").split()
+        scores = evaluation.evaluate(sources, settings, split or "test", names)
     if style == "json":
         click.echo(json.dumps([score._asdict() for score in scores], indent=1))
     else:

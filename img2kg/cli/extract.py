@@ -44,15 +44,11 @@ SOME_SKIPPED = 3
 @_options.models
 @_options.probability(
     "--min-confidence",
-    help="Keep the objects and relations that score at least P, in place of each relation's "
-    "own threshold.",
+    help="Keep the objects, relations and concepts that score at least P, in place of their "
+    "own thresholds.",
 )
-@click.option(
-    "--ontology",
-    type=_options.INPUT_FILE,
-    multiple=True,
-    help="An RDF file with your own classes, relations and axioms. May be repeated.",
-)
+@_options.concepts
+@_options.ontology
 @click.option("--gps", is_flag=True, help="Record where each photo was taken.")
 @click.option("--base", metavar="IRI", help="What the IRIs of photos and objects begin with.")
 @click.option("--no-cache", is_flag=True, help="Neither use earlier results nor keep these.")
@@ -88,7 +84,7 @@ def extract(
             raise click.UsageError(f"{click.format_filename(given)!r} does not exist.")
     if output:
         files = (chosen[name] for name in ("boxes", "detector", "relations"))
-        check_output(output, [*paths, *ontology, *filter(None, files)])
+        check_output(output, [*paths, *ontology, *chosen["concepts"], *filter(None, files)])
     extended = load_ontology(*ontology)
     deliver = _delivery(output, push, options)
     context = click.get_current_context()
@@ -100,7 +96,7 @@ def extract(
         folder = context.with_resource(tempfile.TemporaryDirectory(prefix="img2kg-"))
         path = Path(folder, "graph.ttl")
     with messages(), closing(extractor.extract(paths)) as scenes:
-        write(scenes, path, base=base, ontology=extended)
+        write(scenes, path, base=base, ontology=extractor.ontology)
     click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
     deliver(path)
     if scenes.report.skipped:
@@ -149,7 +145,8 @@ def _summary(report: "Report", output: Path | None, seconds: float) -> str:
     lines = [
         f"{count(report.photos, 'photo')} in {seconds:,.1f} s "
         f"({report.analysed:,} analysed, {report.photos - report.analysed:,} already known): "
-        f"{count(report.objects, 'object')}, {count(report.relations, 'relation')}"
+        f"{count(report.objects, 'object')}, {count(report.relations, 'relation')}, "
+        f"{count(report.concepts, 'concept')}"
     ]
     if report.skipped:
         lines.append(f"Skipped {count(len(report.skipped), 'file')}, named above")

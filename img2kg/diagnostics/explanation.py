@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from img2kg.diagnostics.occlusion import FLAT, Heatmap, Region
-from img2kg.diagnostics.wording import names_of, sentence
+from img2kg.diagnostics.wording import names_of, place_in_photo, scored, sentence, the
 from img2kg.knowledge.logic import formula
-from img2kg.scene import Relation, Scene
+from img2kg.scene import Box, Concept, Relation, Scene, SceneObject
 
 
 class Evidence(NamedTuple):
@@ -61,13 +61,13 @@ class Explanation(ABC):
         """Sentences on where the claim came from."""
         if self.heatmap is None:
             return []
-        if self.heatmap.flat:
-            return [f"The map is flat: no mask moves the loss by as much as {FLAT} nats."]
-        grid = self.heatmap.grid
-        return [
-            f"{len(self.regions)} of {grid.size} regions have E above {self.threshold:g}; "
-            f"E runs from {grid.min():+.3f} to {grid.max():+.3f} nats."
-        ]
+        if self.heatmap.grid.max() < FLAT:
+            return ["Covering any one part of the photo does not weaken it."]
+        strongest = self.heatmap.regions(self.size)[0]
+        return [f"It weakens most when {self._part(strongest.box)} is covered."]
+
+    def _part(self, box: Box) -> str:
+        return place_in_photo(box, self.size)
 
     def to_json(self) -> dict[str, Any]:
         """What `img2kg explain --json` prints."""
@@ -105,46 +105,79 @@ class ImageExplanation(Explanation):
 
 @dataclass(frozen=True)
 class FactExplanation(Explanation):
-    """A photo's scene, whose relations are numbered from 1, and the evidence for one of them."""
+    """A photo's scene, whose relations are numbered from 1, and the evidence for one claim."""
 
     scene: Scene
-    number: int | None  # None where the photo has no fact
-    evidence: Evidence | None  # None too for a fact that the boxes define
+    claim: Relation | Concept | SceneObject | None  # None where the photo has none
+    evidence: Evidence | None  # for a learned relation
 
     @property
     def fact(self) -> Relation | None:
-        return self.scene.relations[self.number - 1] if self.number else None
+        return self.claim if isinstance(self.claim, Relation) else None
+
+    @property
+    def number(self) -> int | None:
+        return self.scene.relations.index(self.fact) + 1 if self.fact else None
 
     @property
     def pair(self) -> tuple[int, ...]:
-        """The positions of the fact's subject and object."""
+        """The positions of the objects that the claim is about."""
+        if isinstance(self.claim, SceneObject):
+            return (self.scene.objects.index(self.claim),)
         return (self.fact.subject, self.fact.object) if self.fact else ()
 
     @property
     def headline(self) -> str:
+        names = names_of(self.scene)
         if self.fact:
-            return sentence(self.fact, names_of(self.scene))
-        return "No fact to explain" if self.scene.objects else "No object found"
+            return sentence(self.fact, names)
+        if self.claim is None:
+            return "Nothing found"
+        assert not isinstance(self.claim, Relation)
+        return scored(names[self.pair[0]] if self.pair else self.claim.label, self.claim)
 
     def findings(self) -> list[str]:
+        return [self._grounds(), *super().findings()] if self.claim else []
+
+    def _grounds(self) -> str:
+        names = names_of(self.scene)
+        if isinstance(self.claim, Concept):
+            return "It rests on the look of the whole photo."
         if self.fact is None:
-            return [f"Objects: {', '.join(names_of(self.scene))}."] if self.scene.objects else []
+            return f"It rests on what the box of {the(names[self.pair[0]])} shows."
+        subject, target = (the(names[at]) for at in self.pair)
+        given = all(self.scene.objects[at].author == "person" for at in self.pair)
+        ends = f"{'the labels given to' if given else 'seeing'} {subject} and {target}"
         if self.evidence is None:
-            return [f"{self.fact.predicate} is defined by the two boxes: pixels play no part."]
-        (before, added), share = self.evidence, self.evidence.pixel_share
-        return [
-            f"Log-odds: {before:+.2f} from geometry and labels ({1 - share:.0%}), "
-            f"{added:+.2f} from pixels ({share:.0%}). "
-            f"Without pixels the confidence is {self.evidence.confidence_without_pixels:.2f}.",
-            *super().findings(),
-        ]
+            return f"It rests on {ends}, and follows from where their boxes lie."
+        if not self.evidence.geometry_and_labels:
+            return f"It rests on {ends}, and on how the two look together."
+        grounds = f"It rests on {ends}, on what they are, and on how their boxes lie."
+        before, after = self.evidence.confidence_without_pixels, self.evidence.confidence
+        if abs(after - before) < 0.01:
+            return grounds
+        return f"{grounds} How they look moves the confidence from {before:.2f} to {after:.2f}."
+
+    def _part(self, box: Box) -> str:
+        """The place, and the claim's object that lies there. Of two, the smaller."""
+        things = sorted(self.pair, key=lambda at: _area(self.scene.objects[at].box))
+        place = super()._part(box)
+        for at in things:
+            if _covers(box, self.scene.objects[at].box):
+                return f"the part of {the(names_of(self.scene)[at])} in {place}"
+        return place
 
     def text(self) -> str:
-        names = names_of(self.scene)
-        facts = [f"{n:>3}. {sentence(f, names)}" for n, f in enumerate(self.scene.relations, 1)]
-        question = f"Why fact {self.number}, {self.headline}?" if self.fact else f"{self.headline}."
-        lines = [self.name, *facts, "", formula(self.scene), "", question, *self.findings()]
-        return "\n".join(lines)
+        scene, names = self.scene, names_of(self.scene)
+        lines = [self.name]
+        if scene.objects:
+            lines.append(f"Objects: {', '.join(map(scored, names, scene.objects))}")
+        if scene.concepts:
+            lines.append(f"Concepts: {', '.join(scored(c.label, c) for c in scene.concepts)}")
+        lines += [f"{n:>3}. {sentence(f, names)}" for n, f in enumerate(scene.relations, 1)]
+        which = f"fact {self.number}, " if self.fact else ""
+        question = f"Why {which}{self.headline}?" if self.claim else f"{self.headline}."
+        return "\n".join([*lines, "", formula(scene), "", question, *self.findings()])
 
     def to_json(self) -> dict[str, Any]:
         evidence = self.evidence and self.evidence._asdict() | {
@@ -156,9 +189,23 @@ class FactExplanation(Explanation):
             "objects": [thing.summary() for thing in self.scene.objects],
             "facts": [fact.summary() for fact in self.scene.relations],
             "formula": formula(self.scene),
+            "concepts": [concept.summary() for concept in self.scene.concepts],
             "fact": self.number,
+            "claim": self.claim and self.claim.summary(),
+            "findings": self.findings(),
             "evidence": evidence,
         }
+
+
+def _area(box: Box) -> float:
+    return box.width * box.height
+
+
+def _covers(mask: Box, box: Box) -> bool:
+    """Whether the two share a third of the smaller."""
+    width = min(mask.x2, box.x2) - max(mask.x1, box.x1)
+    height = min(mask.y2, box.y2) - max(mask.y1, box.y1)
+    return max(width, 0) * max(height, 0) > min(_area(mask), _area(box)) / 3
 
 
 def _sigmoid(log_odds: float) -> float:

@@ -52,7 +52,7 @@ def heatmap_png(why: Explanation) -> bytes:
 def _paint(why: Explanation, figure: Figure) -> None:
     panels = PanelRow(figure, why.size, 3, head=1.55, foot=0.85)
     panels.write(0.25, why.headline, 17, INK, "bold")
-    panels.write(0.68, "\n".join(why.findings()), 10.5, MUTED)
+    panels.write(0.68, "\n".join(textwrap.wrap(" ".join(why.findings()), 150)), 10.5, MUTED)
     first, middle = panels.axes(0), panels.axes(1)
     draw_photo(first, why.image, why.size, short(why.name, 40))
     if isinstance(why, FactExplanation):
@@ -68,7 +68,7 @@ def _paint(why: Explanation, figure: Figure) -> None:
 def _heat_panel(panels: PanelRow, column: int, why: Explanation) -> None:
     """The photo is pale and colourless here, so that every colour over it is data."""
     axes, faded = panels.axes(column), why.image.convert("L").point(lambda grey: 80 + grey * 0.62)
-    draw_photo(axes, faded.convert("RGB"), why.size, "What a grey mask changes")
+    draw_photo(axes, faded.convert("RGB"), why.size, "What it rests on")
     if isinstance(why, FactExplanation):
         for end in why.pair:
             outline(axes, why.scene.objects[end].box, colour_of(end), 1.5)
@@ -76,7 +76,7 @@ def _heat_panel(panels: PanelRow, column: int, why: Explanation) -> None:
     if why.heatmap:
         strip = panels.axes(column, 0.55, 0.12)
         bar = panels.figure.colorbar(axes.images[1], strip, orientation="horizontal")
-        bar.set_label("against the claim  ←  E (nats)  →  for the claim", size=9)
+        bar.set_label("against  ←  E: the rise in loss when covered (nats)  →  for", size=9)
         strip.tick_params(labelsize=8, length=2)
         strip.locator_params(nbins=5)
 
@@ -99,8 +99,8 @@ def _heatmap(axes: Axes, why: Explanation) -> None:
         axes.imshow(heat, _HEAT, vmin=-scale, vmax=scale, extent=extent, interpolation="nearest")
         if why.heatmap.mask.stride == why.heatmap.mask.size:  # overlapping outlines would hide it
             for region in why.regions:
-                outline(axes, region.box, "white", 0.6)
+                outline(axes, region.box, "white", 1.2)
     if not why.heatmap or why.heatmap.flat:
-        note = "Flat: no region matters" if why.heatmap else "Nothing to explain"
+        note = "No one part matters" if why.heatmap else "Nothing to explain"
         box = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
         axes.text(0.5, 0.5, note, ha="center", va="center", transform=axes.transAxes, bbox=box)

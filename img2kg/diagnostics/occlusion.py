@@ -1,7 +1,7 @@
 """Occlusion: slide a grey mask over a picture, and record how a loss changes (section III-D)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, Self
@@ -20,6 +20,8 @@ GREY = 128
 FLAT = 0.01  # nats: a map is flat if no mask changes the probability by even about 1%
 LEAST_STRIDE = 4  # at most 56 x 56 regions
 _BATCH = 28
+_SIZES = 16, 19, 23, 28, 32, 38  # of a mask that is chosen to suit a claim
+_MOST_PLACES = 36  # each costs a pass of SigLIP
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ class Mask:
                 f"a mask of size {self.size} cannot move by {self.stride}: "
                 f"keep to {LEAST_STRIDE} <= stride <= size <= {IMAGE_SIDE}"
             )
+
+    @classmethod
+    def to_suit(cls, boxes: Sequence[Sequence[float]]) -> Self:
+        """The finest mask that has few places on these boxes, which are fractions of the photo."""
+        for size in _SIZES:
+            starts = np.arange(0, IMAGE_SIDE, size) / IMAGE_SIDE
+            ends = starts + size / IMAGE_SIDE
+            touched = np.zeros((len(starts),) * 2, bool)
+            for x1, y1, x2, y2 in boxes:
+                touched |= np.outer((starts < y2) & (ends > y1), (starts < x2) & (ends > x1))
+            if touched.sum() <= _MOST_PLACES:
+                break
+        return cls(size, size)
 
     def spans(self, length: int) -> list[tuple[int, int]]:
         """Where each position starts and ends along a side. The last may be cut short."""

@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from img2kg.knowledge.terms import one_line
-from img2kg.scene import Relation, Scene
+from img2kg.scene import Box, Claim, Relation, Scene
+from img2kg.words import plain
+
+_PLACES = (
+    ("upper left", "top", "upper right"),
+    ("left", "middle", "right"),
+    ("lower left", "bottom", "lower right"),
+)
 
 
 def names_of(scene: Scene) -> list[str]:
@@ -15,6 +22,21 @@ def names_of(scene: Scene) -> list[str]:
 
 
 def sentence(fact: Relation, names: Sequence[str]) -> str:
-    """Such as "person rides horse (0.93)"."""
-    confidence = "" if fact.score is None else f" ({fact.score:.2f})"
-    return f"{names[fact.subject]} {one_line(fact.predicate)} {names[fact.object]}{confidence}"
+    """Such as "person sits on bench (0.93)"."""
+    return scored(f"{names[fact.subject]} {plain(fact.predicate)} {names[fact.object]}", fact)
+
+
+def scored(words: str, claim: Claim) -> str:
+    return one_line(words) + ("" if claim.score is None else f" ({claim.score:.2f})")
+
+
+def the(name: str) -> str:
+    """With an article, unless it has a number: "the cup", but "person 2"."""
+    return name if name.rpartition(" ")[2].isdigit() else f"the {name or 'object'}"
+
+
+def place_in_photo(box: Box, size: tuple[int, int]) -> str:
+    """Such as "the upper left of the photo"."""
+    column = min(2, int(1.5 * (box.x1 + box.x2) / size[0]))
+    row = min(2, int(1.5 * (box.y1 + box.y2) / size[1]))
+    return f"the {_PLACES[row][column]} of the photo"

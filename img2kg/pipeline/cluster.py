@@ -16,6 +16,7 @@ from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.engine import Engine, Job, load_models
 from img2kg.progress import track
 from img2kg.scene import Scene
+from img2kg.vision.analysis import Analysis
 from img2kg.vision.settings import Plan, Settings, plan
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -29,7 +30,7 @@ except ImportError as error:
 _TASK_SIZE = {"cpu": 32, "cuda": 256}
 _ATTEMPTS = 5  # of one task, so that a file which kills its worker cannot hold the run for ever
 
-WorkerResult = Scene | str  # or why there is none
+WorkerResult = Analysis | str  # or why there is none
 
 
 class Cluster:
@@ -63,15 +64,15 @@ class Cluster:
         self._settings = replace(self._settings, device=made.device)
 
     def analyse(
-        self, jobs: Sequence[Job], keep: Callable[[str, Scene], Scene], *, progress: bool
+        self, jobs: Sequence[Job], keep: Callable[[str, Analysis], Scene], *, progress: bool
     ) -> Callable[[Job], Future[Scene]]:
-        """Give `keep` each scene as it arrives. Returns what says why a job has no scene."""
+        """Give `keep` each analysis as it arrives. Returns what says why a job has no scene."""
         reasons: dict[str, str] = {}
         with self._failures():
             answers = self._answers(jobs)
             shown = track(answers, "Analysing", "photos", len(jobs)) if progress else answers
             for key, answer in shown:
-                if isinstance(answer, Scene):
+                if isinstance(answer, Analysis):
                     keep(key, answer)
                 else:
                     reasons[key] = f"{answer} (on a Ray worker)"
@@ -157,7 +158,7 @@ class _Worker:
         jobs: list[Job] = pickle.loads(task["jobs"])
         answers: list[tuple[str, WorkerResult]] | Img2kgError
         try:
-            with closing(Engine(self._models, lambda _, scene: scene)) as engine:
+            with closing(Engine(self._models, lambda _, analysis: analysis)) as engine:
                 futures = [(job.key, engine.submit(job)) for job in jobs]
                 answers = [(key, _answer(future)) for key, future in futures]
         except Img2kgError as error:
@@ -165,7 +166,7 @@ class _Worker:
         return {"answers": pickle.dumps(answers)}
 
 
-def _answer(future: Future[Scene]) -> WorkerResult:
+def _answer(future: Future[Analysis]) -> WorkerResult:
     try:
         return future.result()
     except UnreadablePhoto as problem:

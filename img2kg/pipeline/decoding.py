@@ -13,16 +13,18 @@ from img2kg.vision.relations.budget import FACTS_EACH, leading_pairs
 
 @dataclass(frozen=True)
 class Decoder:
-    """Applies each relation's own threshold, or one `min_confidence` to objects and relations."""
+    """Applies the thresholds of relations and concepts, or one `min_confidence` to all claims."""
 
     thresholds: Mapping[str, float]
     min_confidence: float | None = None
     ontology: Ontology = field(default_factory=builtin)
+    concept_threshold: float = 0
 
     @property
     def identity(self) -> str:
         """All that decides the result, for a cache's key."""
-        return repr((self.thresholds, self.min_confidence, self.ontology.additions))
+        thresholds = self.thresholds, self.concept_threshold
+        return repr((thresholds, self.min_confidence, self.ontology.additions))
 
     def __call__(self, candidates: Scene) -> Scene:
         """The scene's facts, given candidates by falling chance that a person mentions them.
@@ -31,7 +33,8 @@ class Decoder:
         A relation that others entail is taken late, as it says the least.
         """
         if self.min_confidence is None:
-            scene = candidates.above(0, self.thresholds)
+            concepts = (c for c in candidates.concepts if c.certainty >= self.concept_threshold)
+            scene = candidates.above(0, self.thresholds).replace(concepts=tuple(concepts))
         else:
             scene = self._with_floor_recorded(candidates.above(self.min_confidence))
         pairs = leading_pairs((claim.subject, claim.object, 1) for claim in scene.relations)
@@ -68,9 +71,8 @@ class Decoder:
     def _with_floor_recorded(self, scene: Scene) -> Scene:
         if scene.extraction is None:
             return scene
-        floor = {"min_confidence": str(float(self.min_confidence or 0))}
-        settings = dict(sorted((scene.extraction.settings | floor).items()))
-        return scene.replace(extraction=scene.extraction.replace(settings=settings))
+        floor = str(float(self.min_confidence or 0))
+        return scene.replace(extraction=scene.extraction.with_setting("min_confidence", floor))
 
 
 def left_of(boxes: Sequence[Box]) -> Iterator[Relation]:

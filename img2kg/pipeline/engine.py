@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from img2kg.errors import Img2kgError
 from img2kg.formats.cocofile import Row
@@ -14,12 +14,15 @@ from img2kg.photos.finding import Found
 from img2kg.photos.formats import reading
 from img2kg.pipeline.given import fitted
 from img2kg.pipeline.results import digest, given_digest
-from img2kg.scene import Metadata, Scene, SceneObject
+from img2kg.scene import Metadata, SceneObject
+from img2kg.vision.analysis import Analysis
 from img2kg.vision.settings import Plan
 from img2kg.vision.sizes import input_size
 
 if TYPE_CHECKING:
     from img2kg.vision.analyser import Analyser
+
+Kept = TypeVar("Kept")
 
 
 class Job(NamedTuple):
@@ -41,7 +44,7 @@ class _Decoded(NamedTuple):
     key: str
     picture: Picture
     objects: tuple[SceneObject, ...] | None  # None leaves them to the detector
-    result: Future[Scene]
+    result: Future[Any]
 
 
 def load_models(plan: Plan) -> "Analyser":
@@ -52,23 +55,23 @@ def load_models(plan: Plan) -> "Analyser":
     return Analyser(plan, relation_rules())
 
 
-class Engine:
-    """Turns jobs into scenes. One thread submits; `close` ends the others.
+class Engine(Generic[Kept]):
+    """Analyses the photos of jobs. One thread submits; `close` ends the others.
 
     `models` is first called when a photo has decoded, so unreadable files load no model. `keep`
-    gets each key and scene as its batch ends, whatever the order, and returns the job's result.
+    gets each key and analysis as its batch ends, in any order, and returns the job's result.
     """
 
     def __init__(
-        self, models: Callable[[], "Analyser"], keep: Callable[[str, Scene], Scene]
+        self, models: Callable[[], "Analyser"], keep: Callable[[str, Analysis], Kept]
     ) -> None:
         self._models, self._keep = models, keep
         self._analyser: Analyser | None = None
         self._decoded: queue.SimpleQueue[_Decoded] = queue.SimpleQueue()
 
-    def submit(self, job: Job) -> Future[Scene]:
+    def submit(self, job: Job) -> Future[Kept]:
         """Waits while enough pictures are in memory. A bad file fails with UnreadablePhoto."""
-        result: Future[Scene] = Future()
+        result: Future[Kept] = Future()
         if self._analyser is None:
             try:
                 job = job._replace(picture=_prepare(job)[0])
@@ -97,7 +100,7 @@ class Engine:
         self._analysers = ThreadPoolExecutor(analyser.workers, "img2kg-analyse")
         self._analyser = analyser
 
-    def _decode(self, job: Job, result: Future[Scene]) -> None:
+    def _decode(self, job: Job, result: Future[Kept]) -> None:
         try:
             self._decoded.put(_Decoded(job.key, *_prepare(job), result))
             self._analysers.submit(self._analyse)
@@ -117,10 +120,10 @@ class Engine:
         try:
             photos = [(item.picture.image, item.picture.size) for item in batch]
             given = [item.objects for item in batch if item.objects is not None]
-            scenes = analyser.analyse(photos, given or None)
-            for item, scene in zip(batch, scenes, strict=True):
-                kept = self._keep(item.key, scene.replace(metadata=item.picture.metadata))
-                item.result.set_result(kept)
+            analyses = analyser.analyse(photos, given or None)
+            for item, (scene, embedding) in zip(batch, analyses, strict=True):
+                analysis = Analysis(scene.replace(metadata=item.picture.metadata), embedding)
+                item.result.set_result(self._keep(item.key, analysis))
         except BaseException as error:
             for item in batch:
                 if not item.result.done():

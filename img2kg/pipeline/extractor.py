@@ -1,5 +1,6 @@
 """Photos in, scenes out."""
 
+import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
@@ -11,25 +12,29 @@ from typing import Any, TypeVar, cast
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.knowledge.ontology import Ontology, builtin
+from img2kg.knowledge.subjects import read_subjects
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.decoding import Decoder
 from img2kg.pipeline.engine import Engine, Job, load_models
 from img2kg.pipeline.given import boxed_photos
 from img2kg.pipeline.inputs import FoundInput, Input, as_inputs, identify, is_path, sources
+from img2kg.pipeline.own_words import own_words
 from img2kg.pipeline.results import Results
 from img2kg.pipeline.run import Outcome, Report, Run, missing, resolve
 from img2kg.progress import track
 from img2kg.scene import Scene
+from img2kg.vision.analysis import Analysis
 from img2kg.vision.settings import Settings, plan
 
 T = TypeVar("T")
 
 
 class Extractor:
-    """Finds the objects in photos, and their relations. The keywords are `extract`'s options.
+    """Finds photos' objects, relations and concepts. The keywords are `extract`'s options.
 
     The models load when a photo first needs them, and stay loaded. With `cache=False` nothing is
     read from the result cache or left in it. `progress` shows a bar, if stderr is a terminal.
+    `ontology` gains the SKOS among the `concepts` files: give it to `write` or `to_graph`.
     """
 
     def __init__(
@@ -40,10 +45,12 @@ class Extractor:
         relations: StrPath | None = None,
         device: str = "auto",
         exact: bool = False,
-        deictic: str = "both",
+        papers: bool = False,
+        deictic: str | None = None,
         object_threshold: float | None = None,
         min_confidence: float | None = None,
         ontology: Ontology | None = None,
+        concepts: StrPath | Iterable[StrPath] = (),
         gps: bool = False,
         cache: bool = True,
         ray: str | None = None,
@@ -56,18 +63,27 @@ class Extractor:
             relations=relations,
             device=device,
             exact=exact,
+            papers=papers,
             deictic=deictic,
             object_threshold=object_threshold,
             given_boxes=boxes is not None,
         )
+        files = [concepts] if isinstance(concepts, str | os.PathLike) else list(concepts)
+        if papers and files:
+            raise Img2kgError("the papers' pipeline has no concepts: leave out --concepts")
+        subjects = read_subjects(*files)
+        self.ontology = (ontology or builtin()).extended(subjects.skos)
+        self.own_words = None if papers else own_words(self.ontology, subjects.terms, lasting=cache)
         self._cluster = None
         if ray is not None:
             from img2kg.pipeline.cluster import Cluster
 
             self._cluster = Cluster(ray, settings)
         self.plan = self._cluster.plan if self._cluster else plan(settings)
-        self._models = once(partial(load_models, self.plan))
-        self.decoder = Decoder(self.plan.thresholds, min_confidence, ontology or builtin())
+        self.models = once(partial(load_models, self.plan))
+        self.decoder = Decoder(
+            self.plan.thresholds, min_confidence, self.ontology, self.plan.concept_threshold
+        )
         self._boxes, self._gps, self._cache, self._progress = boxes, gps, cache, progress
 
     def extract(self, inputs: Input | Iterable[Input] = ()) -> Run:
@@ -100,15 +116,15 @@ class Extractor:
         def photos() -> Iterator[Job | UnreadablePhoto]:
             return identify(found(), results, gps=self._gps)
 
-        def keep(key: str, scene: Scene) -> Scene:
-            kept = results.keep(key, scene)
+        def keep(key: str, analysis: Analysis) -> Scene:
+            kept = results.keep(key, analysis)
             with counting:
                 report.analysed += 1
             return kept
 
         counting = threading.Lock()
-        results = Results(self.plan.extraction, decoder, lasting=self._cache)
-        with closing(results), closing(Engine(self._models, keep)) as engine:
+        results = Results(self.plan.extraction, decoder, self.own_words, lasting=self._cache)
+        with closing(results), closing(Engine(self.models, keep)) as engine:
             submit: Callable[[Job], Future[Scene]] = engine.submit
             if self._cluster:  # it fills the cache, and what is missing after that has failed
                 jobs = missing(shown(photos(), "Reading"), results)

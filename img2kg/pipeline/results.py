@@ -6,17 +6,18 @@ import time
 from io import BufferedReader
 from pathlib import Path
 
-from img2kg.cache import cache_dir, cache_root, is_writable
+import msgspec
+
+from img2kg.cache import cache_root, is_writable
 from img2kg.formats.scenefile import FORMAT, from_row, to_row
 from img2kg.photos.decode import DECODING_VERSION, read_header
 from img2kg.photos.formats import UnreadablePhoto, as_unreadable, reading
 from img2kg.pipeline.decoding import Decoder
-from img2kg.pipeline.store import Store
+from img2kg.pipeline.own_words import OwnWords
+from img2kg.pipeline.store import result_store
 from img2kg.scene import Extraction, Metadata, Scene
 from img2kg.tally import log
-
-# The number is that of the table's layout. Releases that differ in it use different files.
-FILE_NAME = "results-1.sqlite"
+from img2kg.vision.analysis import Analysis, Embedding
 
 # A file can change again within one tick of its clock (FAT's is 2 s) and keep its times.
 SETTLED_NS = 3 * 10**9
@@ -40,17 +41,26 @@ def without_position(metadata: Metadata) -> Metadata:
 class Results:
     """One extraction's view of the cache. Thread-safe. Holds no path and no file name.
 
-    It keeps each photo's candidate facts, so that another `decoder` runs no model, and also
-    those decoded, so that a rerun is quick. With no `decoder`, it gives the candidates.
+    It keeps each photo's candidate facts and vectors, so that another `decoder` or other
+    `own_words` run no image model. It keeps the decoded facts too, so that a rerun is quick.
+    With no `decoder`, it gives the candidates.
     """
 
-    def __init__(self, extraction: Extraction, decoder: Decoder | None, *, lasting: bool) -> None:
+    def __init__(
+        self,
+        extraction: Extraction,
+        decoder: Decoder | None,
+        own_words: OwnWords | None = None,
+        *,
+        lasting: bool,
+    ) -> None:
         if lasting and not is_writable("results"):
             log.warning("The cache %s is read-only, so results are not kept", cache_root())
-            lasting = False
-        self._store = Store(cache_dir("results") / FILE_NAME if lasting else None)
+        self._store = result_store(lasting=lasting)
+        self._decoder, self._own_words = decoder, own_words
         self._made_by = _key(extraction, DECODING_VERSION, FORMAT)
-        self._decoder, self._decoded_by = decoder, _key(self._made_by, decoder and decoder.identity)
+        identities = (step and step.identity for step in (decoder, own_words))
+        self._decoded_by = _key(self._made_by, *identities)
 
     def close(self) -> None:
         self._store.close()
@@ -78,14 +88,29 @@ class Results:
         if self._decoder and (scene := self._get(_key(self._decoded_by, key))):
             return scene
         candidates = self._get(_key(self._made_by, key))
-        return candidates and self._decoded(key, candidates)
+        if candidates is None:
+            return None
+        if self._own_words is None:
+            return self._decoded(key, Analysis(candidates))
+        embedding = self.embedding(key)
+        return self._decoded(key, Analysis(candidates, embedding)) if embedding else None
 
-    def keep(self, key: str, candidates: Scene) -> Scene:
+    def embedding(self, key: str) -> Embedding | None:
+        value = self._store.get(_key("embedding", self._made_by, key))
+        return msgspec.msgpack.decode(value, type=Embedding) if value else None
+
+    def keep(self, key: str, analysis: Analysis) -> Scene:
         """Store what the models found. Returns what `scene` will, so reruns give equal bytes."""
+        candidates, embedding = analysis
+        if embedding:
+            value = msgspec.msgpack.encode(embedding)
+            self._store.put(_key("embedding", self._made_by, key), value)
         candidates = candidates.replace(metadata=without_position(candidates.metadata))
-        return self._decoded(key, self._put(_key(self._made_by, key), candidates))
+        candidates = self._put(_key(self._made_by, key), candidates)
+        return self._decoded(key, Analysis(candidates, embedding))
 
-    def _decoded(self, key: str, candidates: Scene) -> Scene:
+    def _decoded(self, key: str, analysis: Analysis) -> Scene:
+        candidates = self._own_words(analysis) if self._own_words else analysis.scene
         if self._decoder is None:
             return candidates
         return self._put(_key(self._decoded_by, key), self._decoder(candidates))

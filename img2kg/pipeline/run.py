@@ -27,6 +27,7 @@ class Report:
     analysed: int = 0  # the others were in the cache, or are copies of an analysed one
     objects: int = 0
     relations: int = 0
+    concepts: int = 0
     skipped: list[UnreadablePhoto] = field(default_factory=list)
 
 
@@ -47,6 +48,7 @@ class Run(Iterator[Scene]):
                 report.photos += 1
                 report.objects += len(outcome.objects)
                 report.relations += len(outcome.relations)
+                report.concepts += len(outcome.concepts)
                 if (pages := outcome.metadata.pages or 1) > 1:
                     log.warning("%s has %d pages: only the first was read", outcome.name, pages)
                 return outcome

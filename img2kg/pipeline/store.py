@@ -7,7 +7,11 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from img2kg.cache import cache_dir, is_writable
 from img2kg.errors import Img2kgError
+
+# The number is that of the table's layout. Releases that differ in it use different files.
+FILE_NAME = "results-1.sqlite"
 
 _DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 _BUSY_TIMEOUT_S = 60
@@ -89,3 +93,8 @@ class Store:
         if self._path:
             for ending in ("-wal", "-shm", ""):
                 Path(f"{self._path}{ending}").unlink(missing_ok=True)
+
+
+def result_store(*, lasting: bool) -> Store:
+    """The result cache's table or, where that is not wanted or is read-only, a passing one."""
+    return Store(cache_dir("results") / FILE_NAME if lasting and is_writable("results") else None)

@@ -11,6 +11,7 @@ from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.training import trials
 from img2kg.training.box_scores import fitted_threshold
+from img2kg.training.fitting import minimise
 from img2kg.training.labelling import Labelling
 from img2kg.training.metrics import lowest_threshold
 from img2kg.training.sources import Source
@@ -97,17 +98,13 @@ def platt(rows: Trials) -> tuple[float, float]:
     logits = torch.from_numpy(rows["confidence"].copy()).logit(1e-12)
     true = torch.from_numpy(rows["true"].copy()).double()
     change = torch.zeros(2, dtype=torch.float64, requires_grad=True)
-    optimiser = torch.optim.LBFGS([change], max_iter=50, line_search_fn="strong_wolfe")
 
     def loss() -> torch.Tensor:
-        optimiser.zero_grad()
         moved = logits * change[0].exp() + change[1]
         total = F.binary_cross_entropy_with_logits(moved, true, reduction="sum")
-        total = total + 2 * change[0] ** 2 + change[1] ** 2
-        total.backward()
-        return total
+        return total + 2 * change[0] ** 2 + change[1] ** 2
 
-    optimiser.step(loss)
+    minimise(loss, [change], steps=50)
     return change[0].exp().item(), change[1].item()
 
 

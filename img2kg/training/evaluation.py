@@ -1,17 +1,26 @@
-"""Scoring a relation model on labelled data, beside the frequency baseline."""
+"""Scoring relations, beside the frequency baseline, and concepts on labelled data."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from img2kg.errors import Img2kgError
+from img2kg.files import StrPath
 from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.tally import log, say_kinds
 from img2kg.training import baseline, recall, trials
+from img2kg.training.captions import (
+    JudgedPhoto,
+    judged_by_captions,
+    judged_by_scenes,
+    read_patterns,
+)
+from img2kg.training.concept_trials import concept_trials
 from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.metrics import calibration_error, calibration_interval, interval
 from img2kg.training.sources import Source
@@ -19,6 +28,7 @@ from img2kg.training.trials import ModelPredictor, Predictor, Trials
 from img2kg.vision.settings import Settings
 
 TRUE_BOXES, END_TO_END = "facts, true boxes", "facts, end to end"
+CONCEPTS = "concepts"
 ALL = "all"
 
 
@@ -42,7 +52,7 @@ def evaluate(
     split: str = "test",
     only: Collection[str] = (),
 ) -> list[Score]:
-    """Every score that the data allows. `only` limits the relations that count.
+    """Every score that the data allows. `only` limits them to those of some relations.
 
     Rows that name no split are all scored. The baseline counts the other rows of the same file.
     """
@@ -60,11 +70,15 @@ def evaluate(
         if not scenes:
             log.warning("%s has no `%s` rows, so it is left out", source.path, split)
             continue
+        if not only and not settings.papers:
+            scores += _concept_scores(source.name, predictor, list(judged_by_scenes(source, split)))
         labelling = Labelling.of(source, predicates, source.scenes("train", "val", "test"), only)
         unscored = Counter(
             {name: n for name, n in labelling.named.items() if name not in model.names}
         )
         say_kinds(source.path, unscored, "relations that the model does not know")
+        if not labelling.named and not labelling.denies:
+            continue
         known = [name for name in ("train", "val") if name != split]
         trained_on = (scene for scene in source.scenes(*known) if scene.split)
         counted = baseline.Frequency(model.names, labelling, trained_on)
@@ -100,11 +114,42 @@ def evaluate(
                 asserted.append((rows[rows["asserted"]], base[base["asserted"]]))
     if not scores:
         paths = ", ".join(str(source.path) for source in sources)
-        raise Img2kgError(f"{paths}: no `{split}` row has a relation that the model knows")
+        raise Img2kgError(f"{paths}: no `{split}` row has a known relation or concept")
     if len(asserted) > 1:
         pooled, base = map(np.concatenate, zip(*asserted, strict=True))
         scores.append(_calibration_score((ALL, "facts", ALL), pooled, base))
     return scores
+
+
+def evaluate_captions(
+    files: Sequence[StrPath],
+    patterns: StrPath,
+    settings: Settings = Settings(),
+    split: str = "test",
+) -> list[Score]:
+    """The scores of the concepts in `patterns`, as judged by the photos' captions."""
+    if settings.papers:
+        raise Img2kgError("the papers' pipeline has no concepts to score: leave out --papers")
+    predictor = ModelPredictor(settings)
+    scores: list[Score] = []
+    for file in files:
+        rows = judged_by_captions(file, read_patterns(patterns))
+        photos = [row for row in rows if row.split in (split, None)]
+        if not photos:
+            raise Img2kgError(f"{file} has no `{split}` rows")
+        scores += _concept_scores(Path(file).stem, predictor, photos)
+    return scores
+
+
+def _concept_scores(
+    data: str, predictor: ModelPredictor, photos: Sequence[JudgedPhoto]
+) -> Iterator[Score]:
+    namer = predictor.analyser.namer
+    labels = list(dict.fromkeys(label for photo in photos for label in photo.verdicts))
+    if namer and labels:
+        rows = concept_trials(namer, photos, labels)
+        rows = _decided(rows, labels, dict.fromkeys(labels, predictor.plan.concept_threshold))
+        yield from _fact_scores(data, CONCEPTS, labels, rows, rows[:0])
 
 
 def _recall_scores(data: str, task: str, ours: Trials, theirs: Trials) -> Iterator[Score]:

@@ -75,3 +75,6 @@ class CachedEncoder(Encoder):
 
     def describe(self, maps: Tensor, boxes: Tensor) -> Tensor:
         return self._encoder.describe(maps, boxes)
+
+    def describe_photos(self, maps: Tensor) -> Tensor:
+        return self._encoder.describe_photos(maps)

@@ -149,3 +149,16 @@ def resumable(
         folder.mkdir(exist_ok=True)
         yield TrainingRun(folder, seed, device, report)
         shutil.rmtree(folder)
+
+
+def minimise(loss: Callable[[], Tensor], parameters: list[Tensor], steps: int = 150) -> None:
+    """Fit a few parameters to all the data at once, by L-BFGS."""
+    optimiser = torch.optim.LBFGS(parameters, max_iter=steps, line_search_fn="strong_wolfe")
+
+    def step() -> Tensor:
+        optimiser.zero_grad()
+        total = loss()
+        total.backward()
+        return total
+
+    optimiser.step(step)

@@ -90,14 +90,20 @@ class ModelPredictor:
     def detect_all(
         self, scenes: Sequence[Scene], threshold: float | None = None
     ) -> list[tuple[Scene, Scene]]:
-        """Each row, beside one with the detector's objects in place of its own."""
-        least = self.plan.object_threshold if threshold is None else threshold
+        """Each row, beside one with the objects that `extract` finds in place of its own.
+
+        With a `threshold`, they are the detector's alone, and no label is checked.
+        """
 
         def detected(scene: Scene) -> Scene:
             assert scene.image
             size = (scene.width, scene.height) if scene.width and scene.height else None
             size = size or open_photo(scene.image).size
-            objects = distinct(self.detections(scene), self.detector.labels, size, least)
+            found, photo = self.detections(scene), _photo(scene)
+            if threshold is None and photo:
+                objects = self.analyser.name_detected(found, size, photo).scene.objects
+            else:
+                objects = distinct(found, self.detector.labels, size, threshold or 0)
             return Scene(image=scene.image, width=size[0], height=size[1], objects=objects)
 
         found = in_threads(detected, scenes, self.analyser.workers)

@@ -10,11 +10,14 @@ from img2kg.errors import Img2kgError
 from img2kg.rules import RelationRules
 from img2kg.scene import Fact, Relation, Scene, SceneObject
 from img2kg.vision import geometry
+from img2kg.vision.analysis import Analysis
 from img2kg.vision.classifier import ObjectClassifier
-from img2kg.vision.detectors.base import detect, distinct
+from img2kg.vision.detectors.base import Detections, detect, distinct, hunches
 from img2kg.vision.device import is_out_of_memory
 from img2kg.vision.encoders.base import Encoder, PhotoRegions
-from img2kg.vision.encoders.registry import find_encoder
+from img2kg.vision.encoders.registry import SIGLIP, find_encoder
+from img2kg.vision.naming.namer import Namer
+from img2kg.vision.naming.vocabulary import shipped_vocabulary
 from img2kg.vision.pixels import SizedImage
 from img2kg.vision.relations.scorer import RelationScorer, ScenePairs
 from img2kg.vision.relations.shortlist import LOWEST, shortlist
@@ -39,25 +42,28 @@ class Analyser:
         runtime = runtime_for(plan.device, plan.precision)
         self.detector = plan.detector.load(runtime) if plan.detector else None
         self.scorer = RelationScorer.load(plan.relations, rules, plan.deictic, plan.device)
-        self.classifier = ObjectClassifier.load(OBJECT_CLASSIFIER).to(plan.device)
-        encoder_named = cache(lambda name: wrap(find_encoder(name).load(runtime)))
-        self.encoder = encoder_named(self.scorer.config.encoder)
-        self._classifier_encoder = encoder_named(self.classifier.config.encoder)
+        self._encoder_named = cache(lambda name: wrap(find_encoder(name).load(runtime)))
+        self.encoder = self._encoder_named(self.scorer.config.encoder)
+        self.namer, self.classifier = None, None
+        if plan.papers:
+            self.classifier = ObjectClassifier.load(OBJECT_CLASSIFIER).to(plan.device)
+        else:
+            self.namer = Namer(shipped_vocabulary(), self._encoder_named(SIGLIP))
         self.workers, self.batch_size = (self.detector or runtime).workers, runtime.batch_size
 
     def analyse(
         self, photos: Sequence[SizedImage], given: Sequence[Objects] | None = None
-    ) -> list[Scene]:
-        """Each photo's scene, with candidate facts down to low confidence, for decoding.
+    ) -> list[Analysis]:
+        """What the models make of each photo.
 
         `given` has each photo's objects, in place of the detector's.
         When a GPU's memory runs out, the batch is halved, for later calls too.
         """
-        scenes: list[Scene] = []
-        while len(scenes) < len(photos):
-            batch = slice(len(scenes), len(scenes) + self.batch_size)
+        analyses: list[Analysis] = []
+        while len(analyses) < len(photos):
+            batch = slice(len(analyses), len(analyses) + self.batch_size)
             try:
-                scenes += self._analyse(photos[batch], given and given[batch])
+                analyses += self._analyse(photos[batch], given and given[batch])
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
@@ -65,38 +71,58 @@ class Analyser:
                     advice = "the GPU has no room for one photo: use --device cpu"
                     raise Img2kgError(f"{advice}. {error}") from error
                 self.batch_size = len(photos[batch]) // 2
-        return scenes
+        return analyses
 
     def _analyse(
-        self, photos: Sequence[SizedImage], objects: Sequence[Objects] | None
-    ) -> list[Scene]:
-        sizes = [size for _, size in photos]
-        if objects is None:
-            assert self.detector
-            labels, threshold = self.detector.labels, self.plan.object_threshold
-            found = zip(detect(self.detector, photos), sizes, strict=True)
-            objects = [distinct(guesses, labels, size, threshold) for guesses, size in found]
+        self, photos: Sequence[SizedImage], given: Sequence[Objects] | None
+    ) -> list[Analysis]:
         regions = PhotoRegions.of([image for image, _ in photos])
+        sizes = [size for _, size in photos]
+        if given is None:
+            assert self.detector
+            named = map(self.name_detected, detect(self.detector, photos), sizes, regions)
+        else:
+            named = map(self._name_given, given, sizes, regions)
         return [
-            self.relate(Scene(width=width, height=height, objects=things), photo)
-            for (width, height), things, photo in zip(sizes, objects, regions, strict=True)
+            Analysis(self.relate(scene, photo), embedding)
+            for (scene, embedding), photo in zip(named, regions, strict=True)
         ]
+
+    def name_detected(
+        self, found: Detections, size: tuple[int, int], photo: PhotoRegions
+    ) -> Analysis:
+        """A photo's objects and concepts, from the detector's raw guesses."""
+        assert self.detector and self.plan.detector
+        labels = self.detector.labels
+        objects = distinct(found, labels, size, self.plan.object_threshold)
+        if not (self.namer and self.plan.detector.knows_coco):
+            return self._name_given(objects, size, photo)
+        unsure = hunches(found, labels, size, objects) if self.plan.follows_hunches else ()
+        scene = Scene(width=size[0], height=size[1], objects=objects)
+        return self.namer.of_detected(scene, unsure, photo)
+
+    def _name_given(self, objects: Objects, size: tuple[int, int], photo: PhotoRegions) -> Analysis:
+        scene = Scene(width=size[0], height=size[1], objects=objects)
+        if self.namer:
+            return self.namer.of_given(scene, photo)
+        if self.classifier and not all(thing.label for thing in objects):
+            encoder = self._encoder_named(self.classifier.config.encoder)
+            vectors = photo.vectors(encoder, geometry.unit_boxes(scene)[0])
+            scene = scene.replace(objects=self.classifier.name(objects, vectors))
+            photo.classified = True
+        return Analysis(scene)
 
     def relate(self, scene: Scene, photo: PhotoRegions | None = None) -> Scene:
         """The scene, with candidate relations in place of its own, and the models that ran.
 
-        An encoder runs only for a box to name, or a pair worth a look.
+        The relation model's encoder runs only for a pair worth a look.
         """
-        unnamed = not all(thing.label for thing in scene.objects)
-        if photo and unnamed:
-            vectors = photo.vectors(self._classifier_encoder, geometry.unit_boxes(scene)[0])
-            scene = scene.replace(objects=self.classifier.name(scene.objects, vectors))
         pairs = self.scorer.pairs_of(scene) if len(scene.objects) > 1 else None
         facts = shortlist(self.scorer, scene, pairs) if pairs else []
         candidates = self._scored(facts, pairs, photo) if pairs and facts else ()
         extraction = self.plan.extraction_with(
             encoders=photo.encoders if photo else (),
-            classifier=bool(photo and unnamed),
+            classifier=bool(photo and photo.classified),
             text=bool(pairs and pairs.needed_text_model),
         )
         return scene.replace(relations=candidates, extraction=extraction)
@@ -106,7 +132,7 @@ class Analyser:
         parts = []
         for some in index.to(self.plan.device).split(_PAIRS_AT_ONCE):
             regions = None
-            if photo and self.scorer.config.sees_pixels:
+            if photo and self.plan.relation_pixels:
                 regions = photo.vectors(self.encoder, pairs.regions(some))
             parts.append(self.scorer.log_odds(pairs, some, regions))
         return torch.cat(parts)

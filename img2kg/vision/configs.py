@@ -49,6 +49,40 @@ class DeicticConfig(EncoderConfig, kw_only=True):
     layout: bool  # whether it also reads how strongly each cell of the feature map responds
 
 
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """A class or a concept of the ontology, as SigLIP is told of it."""
+
+    label: str
+    prompts: tuple[str, ...]  # whole captions
+    above: tuple[str, ...] = ()  # the keys of all its super-classes or broader concepts
+    facet: str | None = None  # of a shipped concept, such as "places"
+    iri: str | None = None  # of a user's own
+    twin: str | None = None  # the shipped concept that a user's has the name of
+
+    @property
+    def key(self) -> str:
+        return self.iri or self.label
+
+
+class SharedCalibration(Struct):
+    """The log-odds of a concept that has no probe, as a sum."""
+
+    match: float  # times how well the concept matches the photo
+    lead: float  # times its lead over its rivals
+    bias: float
+    caution: float  # taken off, as a rare concept is right less often than the judged ones
+
+
+class VocabularyConfig(Config, kw_only=True):
+    KIND: ClassVar[str] = "vocabulary"
+
+    concepts: list[Entry]
+    classes: list[Entry]
+    fitted: list[str]  # the concepts that have a probe
+    shared: SharedCalibration
+    threshold: float  # of a concept that is asserted
+
+
 class HeadConfig(Struct):
     """What one training learned. A fine-tuned model has several heads."""
 

@@ -15,14 +15,13 @@ from img2kg.vision.encoders.registry import find_encoder
 from img2kg.vision.layers import DeicticMlp, standardise
 
 IMAGE_SIDE = 224
-WHOLE = torch.tensor([0.0, 0.0, 1.0, 1.0])  # the box of a whole picture
 _LAYOUT_GAIN = 10  # or 196 values would be drowned out by 4,096
 _VECTOR_DROPOUT = 0.8
 
 
 def describe_pictures(encoder: Encoder, maps: Tensor) -> Tensor:
     """Each picture's vector and the mean of each of its cells, [B, width + cells]."""
-    return torch.cat([encoder.describe(maps, WHOLE[None])[:, 0], maps.mean(1).flatten(1)], 1)
+    return torch.cat([encoder.describe_photos(maps), maps.mean(1).flatten(1)], 1)
 
 
 class DeicticClassifier(nn.Module):

@@ -51,6 +51,11 @@ def iou(a: Tensor, b: Tensor) -> Tensor:
     return shared / (size(a).prod(-1) + size(b).prod(-1) - shared)
 
 
+def shared(a: Tensor, b: Tensor) -> Tensor:
+    """The share of the smaller box that lies in the other."""
+    return overlap(a, b).clamp(min=0).prod(-1) / size(a).prod(-1).minimum(size(b).prod(-1))
+
+
 def mirrored(boxes: Tensor) -> Tensor:
     x1, y1, x2, y2 = boxes.unbind(-1)
     return torch.stack([1 - x2, y1, 1 - x1, y2], -1)

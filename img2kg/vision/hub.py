@@ -40,6 +40,11 @@ VGG16 = Pretrained(
     "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
     "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
 )
+SIGLIP = Pretrained(
+    "google/siglip2-base-patch16-224",
+    "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+)
 MINILM = Pretrained(
     "sentence-transformers/all-MiniLM-L6-v2",
     "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 SHIPPED = Path(__file__).parent.parent / "weights"
 INT8_RANGES = SHIPPED / "int8-ranges.json"
+VOCABULARY = SHIPPED / "vocabulary.safetensors"
 FORMAT = 1
 _LARGE = 1_000_000  # elements
 _SCALE = ":scale"

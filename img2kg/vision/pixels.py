@@ -14,6 +14,7 @@ SizedImage = tuple[Image.Image, tuple[int, int]]  # upright RGB at any scale, an
 
 MEAN = (0.485, 0.456, 0.406)
 STD = (0.229, 0.224, 0.225)
+_MOST_TONING = 3  # in levels of 255
 
 
 def to_pixels(image: Image.Image, size: tuple[int, int]) -> Tensor:
@@ -28,6 +29,13 @@ def to_batch(images: Sequence[Image.Image], size: tuple[int, int]) -> Tensor:
         return to_pixels(images[0], size)[None]
     with ThreadPoolExecutor() as pool:
         return torch.stack(list(pool.map(to_pixels, images, repeat(size))))
+
+
+def is_monochrome(image: Image.Image) -> bool:
+    """Whether an RGB picture's colours lie along one line, as those of a grey or toned print do."""
+    colours = np.asarray(image.resize((64, 64), Image.Resampling.NEAREST)).reshape(-1, 3)
+    variances = np.linalg.eigvalsh(np.cov(colours.T))  # in rising order
+    return bool(variances[1] < _MOST_TONING**2)
 
 
 def normalise(pixels: Tensor) -> Tensor:

@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from img2kg.vision.hub import MINILM
+from img2kg.vision.naming.vocabulary import shipped_vocabulary
+from img2kg.words import plain
 
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 # Two threads may neither import transformers at once, nor use one tokenizer.
@@ -26,7 +28,16 @@ def embed(labels: Sequence[str]) -> Tensor:
 @lru_cache(4096)
 def vector_of(label: str) -> Tensor:
     """One label's vector, which does not depend on the labels that come with it."""
-    return embed([label])[0]
+    shipped = shipped_vectors().get(label)
+    return embed([label])[0] if shipped is None else shipped
+
+
+@cache
+def shipped_vectors() -> dict[str, Tensor]:
+    """Those of the ontology's classes, so that a lion's relations need no text model."""
+    vocabulary = shipped_vocabulary()
+    labels = (plain(entry.label) for entry in vocabulary.config.classes)
+    return dict(zip(labels, vocabulary.label_vectors, strict=True))
 
 
 @torch.no_grad()

@@ -15,7 +15,7 @@ ONTOLOGIES = Path(__file__).parents[2] / "ontologies"
 SCHEME = rdflib.URIRef("https://w3id.org/img2kg/concept")
 CON = rdflib.Namespace(f"{SCHEME}#")
 KG = rdflib.Namespace("https://w3id.org/img2kg/core#")
-FACETS = ["places", "activities", "events", "conditions", "media", "things"]
+FACETS = ["places", "activities", "events", "conditions", "media", "genres", "things"]
 
 BANNED_WORDS = {
     "colour": """red orange yellow green blue purple violet pink brown grey gray black white

@@ -13,6 +13,8 @@ from img2kg.vision.pixels import SizedImage, to_batch
 _SAME_CLASS_IOU = 0.55
 _LEAST_VOTE = 0.3
 _ANY_CLASS_IOU = 0.9  # one vehicle found as both a car and a truck
+_LEAST_HUNCH, _HUNCH_AREA, _HUNCH_IOU, _MOST_HUNCHES = 0.1, 0.05, 0.3, 4
+_SURFACES = ("dining table", "bed", "couch")  # their box is far larger than what lies on them
 
 
 class Detections(NamedTuple):
@@ -71,3 +73,24 @@ def distinct(
         if score >= threshold and class_id in labels and box.width and box.height and not repeat:
             objects[number] = SceneObject(labels[class_id], box, score=round(score, 3))
     return tuple(objects.values())
+
+
+def hunches(
+    found: Detections,
+    labels: Mapping[int, str],
+    size: tuple[int, int],
+    objects: Sequence[SceneObject],
+) -> tuple[SceneObject, ...]:
+    """The best few large guesses, however unsure, that are none of the objects.
+
+    A detector that meets a thing outside its classes often finds the box, and hedges on the label.
+    """
+    boxes = [torch.tensor(thing.box) for thing in objects]
+    large = geometry.size(found.boxes).prod(1) >= _HUNCH_AREA
+    guesses = distinct(Detections(*(part[large] for part in found)), labels, size, _LEAST_HUNCH)
+    return tuple(
+        guess
+        for guess in guesses
+        if all(geometry.iou(torch.tensor(guess.box), box) < _HUNCH_IOU for box in boxes)
+        and guess.label not in _SURFACES
+    )[:_MOST_HUNCHES]

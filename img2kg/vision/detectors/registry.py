@@ -22,6 +22,7 @@ class DetectorSpec(NamedTuple):
     threshold: float  # the least score at which a detection is an object
     load: Callable[["Runtime"], "Detector"]
     has_shipped_ranges: bool = False  # for int8
+    knows_coco: bool = True  # and so has its labels checked. One that the user trained has not
 
 
 def find_detector(name_or_file: str) -> DetectorSpec:
@@ -55,11 +56,13 @@ def _faster_rcnn(name_or_file: str) -> DetectorSpec:
 
         return FasterRcnn(*read(file)).run_on(runtime, sha256)
 
-    file, threshold = faster_rcnn_file(name_or_file), DetectorConfig.USUAL_THRESHOLD
+    file = faster_rcnn_file(name_or_file)
+    threshold, knows_coco = DetectorConfig.USUAL_THRESHOLD, True
     if modelfile.is_ours(file):
-        threshold = modelfile.read_config(file, DetectorConfig).threshold
+        config = modelfile.read_config(file, DetectorConfig)
+        threshold, knows_coco = config.threshold, not config.labels
     sha256 = modelfile.sha256(file)
-    return DetectorSpec(Path(name_or_file).name, sha256, threshold, load)
+    return DetectorSpec(Path(name_or_file).name, sha256, threshold, load, knows_coco=knows_coco)
 
 
 DETECTORS: dict[str, Callable[[], DetectorSpec]] = {

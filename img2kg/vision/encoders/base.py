@@ -3,10 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, Self
 
+import torch
 from PIL import Image
 from torch import Tensor
 
 from img2kg.vision.pixels import to_batch
+
+WHOLE = torch.tensor([0.0, 0.0, 1.0, 1.0])  # the box of a whole picture
 
 
 class Variants(NamedTuple):
@@ -30,6 +33,10 @@ class Encoder(Protocol):
     def describe(self, maps: Tensor, boxes: Tensor) -> Tensor:
         """Vectors [B, N, width] of the boxes [N, 4], as fractions of the photo, in each map."""
 
+    def describe_photos(self, maps: Tensor) -> Tensor:
+        """The vector [B, width] of each whole photo."""
+        return self.describe(maps, WHOLE[None])[:, 0]
+
     def for_variants(self, pixels: Tensor, region: Tensor) -> Variants:
         """For occlusion, which describes only boxes within `region`. Override for a shortcut."""
         return Variants(self.encode)
@@ -40,7 +47,9 @@ class PhotoRegions:
 
     def __init__(self, batch: Sequence[Image.Image], maps: dict[str, Tensor], place: int) -> None:
         self._batch, self._maps, self._place = batch, maps, place
+        self._wholes: dict[str, Tensor] = {}
         self.encoders: set[str] = set()
+        self.classified = False  # whether the RoI object classifier read any of them
 
     @classmethod
     def of(cls, images: Sequence[Image.Image]) -> list[Self]:
@@ -48,12 +57,24 @@ class PhotoRegions:
         maps: dict[str, Tensor] = {}
         return [cls(images, maps, place) for place in range(len(images))]
 
+    @property
+    def image(self) -> Image.Image:
+        return self._batch[self._place]
+
     def vectors(self, encoder: Encoder, boxes: Tensor) -> Tensor:
         """[..., width] for boxes [..., 4]."""
+        vectors = encoder.describe(self._map(encoder), boxes.flatten(0, -2))
+        return vectors.view(*boxes.shape[:-1], vectors.shape[-1])
+
+    def whole(self, encoder: Encoder) -> Tensor:
+        """[width] for the whole photo."""
+        if encoder.name not in self._wholes:
+            self._wholes[encoder.name] = encoder.describe_photos(self._map(encoder))[0]
+        return self._wholes[encoder.name]
+
+    def _map(self, encoder: Encoder) -> Tensor:
         self.encoders.add(encoder.name)
         if encoder.name not in self._maps:
             pixels = to_batch(self._batch, (encoder.side, encoder.side))
             self._maps[encoder.name] = encoder.encode(pixels)
-        feature_map = self._maps[encoder.name][self._place]
-        vectors = encoder.describe(feature_map[None], boxes.flatten(0, -2))
-        return vectors.view(*boxes.shape[:-1], -1)
+        return self._maps[encoder.name][self._place][None]

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from img2kg.vision.encoders.base import Encoder
     from img2kg.vision.runtimes.base import Runtime
 
+SIGLIP = "siglip2"  # the encoder that concepts and labels rest on
+
 
 class EncoderSpec(NamedTuple):
     """An encoder's weights, the shape of what it gives, and how to load it."""
@@ -40,4 +42,13 @@ def _load_vgg16(runtime: "Runtime") -> "Encoder":
     return Vgg16Encoder(runtime)
 
 
-ENCODERS = {"vgg16": EncoderSpec(hub.VGG16, width=4096, stride=16, load=_load_vgg16)}
+def _load_siglip(runtime: "Runtime") -> "Encoder":
+    from img2kg.vision.encoders.siglip import SiglipEncoder
+
+    return SiglipEncoder(runtime)
+
+
+ENCODERS = {
+    "vgg16": EncoderSpec(hub.VGG16, width=4096, stride=16, load=_load_vgg16),
+    SIGLIP: EncoderSpec(hub.SIGLIP, width=768, stride=16, load=_load_siglip),
+}

@@ -12,7 +12,7 @@ from img2kg.vision import geometry, modelfile
 from img2kg.vision.configs import DEICTIC, RelationConfig
 from img2kg.vision.relations.model import SWAPPED, RelationModel
 from img2kg.vision.relations.network import Pairs
-from img2kg.vision.text import vector_of
+from img2kg.vision.text import shipped_vectors, vector_of
 from img2kg.words import plain
 
 UNNAMED = "object"  # stands in for a missing label
@@ -35,7 +35,7 @@ class ScenePairs(NamedTuple):
     boxes: Tensor  # [N, 4]
     pairs: Pairs  # with subject s and object o in row s * N + o
     text: Tensor  # [L, 384] the vectors of their labels
-    needed_text_model: bool  # for a label whose vector the model file lacks
+    needed_text_model: bool  # for a label whose vector does not ship
 
     def regions(self, index: Tensor) -> Tensor:
         """The boxes [P, 3, 4] of the subject, object and union of the pairs `index` [P, 2]."""
@@ -97,7 +97,8 @@ class RelationScorer:
             rivalry=geometry.rivalry(boxes, labels).flatten(0, 1).to(self.device),
         )
         text = torch.stack([self._vector(word) for word in used])
-        return ScenePairs(boxes.to(self.device), pairs, text, not self._rows.keys() >= set(used))
+        unknown = any(word not in self._rows and word not in shipped_vectors() for word in used)
+        return ScenePairs(boxes.to(self.device), pairs, text, unknown)
 
     def score_all(self, scene: ScenePairs) -> tuple[Tensor, Tensor]:
         """Without pixels, [N, N, R] each: the log-odds, and the chance of a mention."""

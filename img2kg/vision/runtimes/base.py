@@ -27,6 +27,7 @@ class NetworkSpec(NamedTuple):
     dtype: torch.dtype
     ranges: Mapping[str, list[float]]  # in int8: by module, the least and greatest of its input
     pretrained: hub.Pretrained | None = None
+    by_token: str | None = None  # in int8: the module whose Linears find each token's own range
 
     @classmethod
     def of_pixels(

@@ -1,7 +1,8 @@
 """Converting a PyTorch network to int8 for OpenVINO.
 
-Activations take 8 bits, within ranges that ship with the package. Weights take 7, because
-processors without VNNI add two products in 16 bits, and full-range weights would saturate there.
+Activations take 8 bits, within ranges that ship with the package or, in a vision transformer,
+within each token's own. Weights take 7, because processors without VNNI add two products in 16
+bits, and full-range weights would saturate there.
 
 This runs as a process of its own, with a pickled NetworkSpec on stdin and the path to write as its
 argument: torch.export patches every nn.Module while it works, which would upset other threads.
@@ -32,6 +33,8 @@ def convert(spec: NetworkSpec) -> openvino.Model:
     for at, part in list(network.named_modules()):
         if isinstance(part, nn.Conv2d) or (isinstance(part, nn.Linear) and at in spec.ranges):
             _SevenBit.replace_weight(part)
+        elif isinstance(part, nn.Linear) and spec.by_token and at.startswith(spec.by_token):
+            network.set_submodule(at, _ByToken(part))
     varying = {axis: torch.export.Dim.DYNAMIC for axis, length in enumerate(shape) if length < 0}
     lengths = [_EXAMPLE_LENGTH if length < 0 else length for length in shape]
     example = torch.zeros(lengths, dtype=spec.dtype)
@@ -75,6 +78,35 @@ class _SevenBit(nn.Module):
 
     def forward(self, whole: Tensor) -> Tensor:
         return whole.float() * self.step
+
+
+class _ByToken(nn.Module):
+    """A Linear whose input is quantised token by token.
+
+    A few of a vision transformer's tokens are a thousand times the size of the others, so that
+    one range for all would round the rest to nothing.
+    """
+
+    sums: Tensor
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        # With AVX2 alone, OpenVINO's 1x1 convolution is twice as fast as its matrix product.
+        self.product = nn.Conv2d(layer.in_features, layer.out_features, 1, bias=False)
+        self.product.weight = nn.Parameter(layer.weight[..., None, None], requires_grad=False)
+        _SevenBit.replace_weight(self.product)
+        self.register_buffer("sums", self.product.weight.sum((1, 2, 3)))
+        self.bias = layer.bias
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """[B, T, inputs] to [B, T, outputs]."""
+        low = tokens.amin(-1, keepdim=True)
+        step = (tokens.amax(-1, keepdim=True) - low + 1e-6) / 255
+        zero = (-low / step).round()  # exact, or the many zeros would all err the same way
+        levels = torch.ops.img2kg.quantise(tokens * step.reciprocal() + zero, 0.0, 255.0)
+        products = self.product(levels[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+        outputs: Tensor = (products - zero * self.sums) * step + self.bias
+        return outputs
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Words for what SigLIP's vectors show: concepts for a photo, and a class for a box."""

@@ -1,0 +1,113 @@
+"""The user's own concepts and classes, tried on a photo's cached vectors. No photo is read."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from img2kg.scene import Box, Concept, Scene, SceneObject
+from img2kg.vision import geometry
+from img2kg.vision.analysis import Analysis
+from img2kg.vision.configs import Entry
+from img2kg.vision.naming.classes import ClassTree
+from img2kg.vision.naming.concepts import ConceptScorer
+from img2kg.vision.naming.labels import NAMEABLE, PLAIN_SIGHT, handicap
+from img2kg.vision.naming.vocabulary import mean_of_prompts, shipped_vocabulary
+
+# In logits, by which a user's class must beat the label that a box has.
+_KIND_MARGIN = 1.5  # where it is a kind of that label's class
+_MARGIN = 3.0
+_SAME_THING = 0.7
+
+
+class OwnConcepts:
+    """Adds the user's concepts to a scene. One that has a shipped `twin` takes over its score."""
+
+    def __init__(self, entries: Sequence[Entry], prompts: Tensor) -> None:
+        vocabulary = shipped_vocabulary()
+        scored = [entry for entry in entries if entry.prompts]
+        self.scorer = ConceptScorer(vocabulary, scored, mean_of_prompts(scored, prompts))
+        shipped = vocabulary.config.concepts
+        self._start = len(shipped)
+        self._lineages = {entry.label: (entry.label, *entry.above) for entry in shipped}
+        self._twins: dict[str, list[Entry]] = {}
+        for entry in entries:
+            if entry.twin:
+                self._twins.setdefault(entry.twin, []).append(entry)
+
+    def __call__(self, analysis: Analysis) -> Scene:
+        scene, photo = analysis.scene, _vectors(analysis)[0]
+        own = (*self._of_twins(scene.concepts), *self.scorer.candidates(photo, self._start))
+        concepts = sorted((*scene.concepts, *own), key=lambda concept: -concept.certainty)
+        return scene.replace(concepts=tuple(concepts))
+
+    def scored_as(self, concept: Concept, scene: Scene) -> Concept:
+        """The concept whose score this one has: itself, or a shipped one of the scene."""
+        for twin, entries in self._twins.items():
+            if any(entry.iri == concept.iri for entry in entries):
+                shipped = (c for c in scene.concepts if not c.iri)
+                return next(c for c in shipped if twin in self._lineages.get(c.label, ()))
+        return concept
+
+    def _of_twins(self, shipped: Sequence[Concept]) -> Iterator[Concept]:
+        scores: dict[str, float | None] = {}
+        for concept in shipped:  # the surest first
+            for label in self._lineages.get(concept.label, ()):
+                scores.setdefault(label, concept.score)
+        for label, score in scores.items():
+            for entry in self._twins.get(label, ()):
+                yield Concept(entry.label, iri=entry.iri, score=score)
+
+
+class OwnClasses:
+    """Gives a box one of the user's classes, where that fits it best of all, and clearly."""
+
+    def __init__(self, entries: Sequence[Entry], prompts: Tensor) -> None:
+        vocabulary = shipped_vocabulary()
+        self._tree = ClassTree(vocabulary, entries, prompts)
+        self._start = len(vocabulary.config.classes)
+
+    def __call__(self, analysis: Analysis) -> Scene:
+        """A box that was no object becomes one, after the others, so relations keep their ends."""
+        scene, embedding = analysis
+        assert embedding
+        objects = list(scene.objects)
+        places = {thing.box: at for at, thing in enumerate(objects)}
+        width, height = scene.size
+        logits = self._tree.logits(_vectors(analysis)[1:])
+        for box, row in zip(embedding.boxes, logits, strict=True):
+            at = places.get(box)
+            thing = SceneObject("", box) if at is None else objects[at]
+            area = torch.tensor(box.width * box.height / (width * height))
+            named = self._named(thing, row, area, PLAIN_SIGHT if at is None else NAMEABLE)
+            if named and at is not None:
+                objects[at] = named
+            elif named and not any(_repeats(box, o.box) for o in objects if o.label == named.label):
+                objects.append(named)
+        return scene.replace(objects=tuple(objects))
+
+    def _named(
+        self, thing: SceneObject, logits: Tensor, area: Tensor, least: float
+    ) -> SceneObject | None:
+        tree = self._tree
+        column = self._start + int(logits[self._start :].argmax())
+        if logits[column] < least or thing.label == "person":
+            return None
+        if (now := tree.columns.get(thing.label)) is not None:
+            lead = logits[column] - logits[now] - handicap(logits[column], area)
+            margin = _KIND_MARGIN if tree.under[column, now] else _MARGIN
+            if tree.under[now, column] or lead < margin:
+                return None
+        chances = tree.chances(logits)
+        chances[: self._start] = 0
+        return tree.named(thing, chances)
+
+
+def _vectors(analysis: Analysis) -> Tensor:
+    assert analysis.embedding
+    flat = torch.frombuffer(bytearray(analysis.embedding.vectors), dtype=torch.float16)
+    return flat.view(1 + len(analysis.embedding.boxes), -1).float()
+
+
+def _repeats(a: Box, b: Box) -> bool:
+    return bool(geometry.shared(torch.tensor(a), torch.tensor(b)) > _SAME_THING)
