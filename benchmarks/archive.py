@@ -30,6 +30,7 @@ from img2kg.photos.decode import open_photo
 from img2kg.pipeline.extractor import Extractor
 from img2kg.pipeline.results import SETTLED_NS, Results
 from img2kg.scene import Scene
+from img2kg.vision.analysis import Analysis, Embedding
 
 photos_argument = click.argument(
     "photos",
@@ -115,9 +116,10 @@ def cached(work: Path, photos: list[Path], count: int, sample: int) -> None:
         sum(1 for _ in make_archive(root / part, cycle([part.encode()]), size))
     time.sleep(SETTLED_NS / 1e9)
     extractor = Extractor(device="cpu")
+    embedding = Embedding(os.urandom(2 * 768 * 7))  # as large as a usual photo's
     with closing(Results(extractor.plan.extraction, extractor.decoder, lasting=True)) as results:
         for path, scene in zip(root.glob("*/*/*.jpg"), cycle(scenes)):
-            results.keep(results.sha256(path), scene)
+            results.keep(results.sha256(path), Analysis(scene, embedding))
     stored = sum(path.stat().st_size for path in cache_dir("results").iterdir())
     print(f"cache: {stored / count:,.0f} bytes a photo")
     for folder, size, suffix in (

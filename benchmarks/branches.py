@@ -8,6 +8,7 @@ DATA holds scenes/ and vrd/. All figures are on `test` rows.
 """
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -40,8 +41,15 @@ def test_rows(data: Path, name: str, predictor, only) -> tuple[Labelling, list[i
     )
 
 
+def with_pixels(settings: Settings) -> trials.ModelPredictor:
+    """With VGG16, which the shipped model goes without on a CPU."""
+    predictor = trials.ModelPredictor(settings)
+    predictor.analyser.plan = replace(predictor.plan, relation_pixels=True)
+    return predictor
+
+
 def pixels(data: Path) -> None:
-    predictor = trials.ModelPredictor(Settings())
+    predictor = with_pixels(Settings())
     for name, only in (
         *(("vcoco", [relation]) for relation in ("holds", "rides", "sitsOn")),
         ("vsr", VSR),
@@ -67,7 +75,7 @@ def pixels(data: Path) -> None:
 def deictic(data: Path) -> None:
     """For each pair labelled with one of the choices: is that the most confident of them?"""
     for mode in DEICTIC_MODES:
-        predictor = trials.ModelPredictor(Settings(deictic=mode))
+        predictor = with_pixels(Settings(deictic=mode))
         for name in ("vrd", "vsr"):
             labelling, scenes = test_rows(data, name, predictor, DEICTIC)
             results = []  # whether it has a photo, its relation, and the best of five and of two

@@ -9,6 +9,7 @@ It fails if a check does. Throughput is from decoded pictures to scenes.
 import argparse
 import tempfile
 import time
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from img2kg.rules import RelationRules
 from img2kg.scene import Box, SceneObject
 from img2kg.vision.analyser import Analyser
 from img2kg.vision.detectors.base import detect, distinct
+from img2kg.vision.encoders import siglip
 from img2kg.vision.encoders.vgg16 import Vgg16
 from img2kg.vision.settings import Settings, plan
 
@@ -44,6 +46,14 @@ def seeded_vgg(_: type[Vgg16]) -> Vgg16:
     return model.eval().requires_grad_(False)
 
 
+def seeded_siglip(prefix: str) -> dict[str, torch.Tensor]:
+    torch.manual_seed(0)
+    part = siglip.PoolingHead() if prefix.endswith("head.") else siglip.ImageTower()
+    for parameter in part.parameters(recurse=False):
+        torch.nn.init.normal_(parameter, std=0.02)
+    return part.state_dict()
+
+
 def objects_for(size: tuple[int, int]) -> tuple[SceneObject, ...]:
     return tuple(
         SceneObject(label, Box(*(part * side for part, side in zip(box, size * 2, strict=True))))
@@ -52,13 +62,14 @@ def objects_for(size: tuple[int, int]) -> tuple[SceneObject, ...]:
 
 
 def outputs(analyser: Analyser, photos: list) -> tuple[torch.Tensor, dict]:
-    """The detector's ten best scores a photo, and the confidence of each fact about THINGS."""
+    """A photo's ten best detector scores and its vector; and each fact about THINGS."""
     size = analyser.batch_size
     batches = (photos[at : at + size] for at in range(0, len(photos), size))
     found = [one.scores[:10] for batch in batches for one in detect(analyser.detector, batch)]
-    scenes = analyser.analyse(photos, [objects_for(size) for _, size in photos])
+    analyses = analyser.analyse(photos, [objects_for(size) for _, size in photos])
+    found += [torch.frombuffer(bytearray(a.embedding.vectors), dtype=torch.half) for a in analyses]
     return torch.cat(found), {
-        (n, *r.fact): r.score for n, s in enumerate(scenes) for r in s.relations
+        (n, *r.fact): r.score for n, a in enumerate(analyses) for r in a.scene.relations
     }
 
 
@@ -70,13 +81,14 @@ def check(name: str, ours: tuple, reference: tuple, tolerance: float) -> bool:
     passed = share >= 0.99 and max(gap, scores) <= tolerance
     print(
         f"{'ok' if passed else 'FAILED'}: {name}: {share:.1%} of {len(shared)} facts match, "
-        f"confidences within {gap:.3f}, detector scores within {scores:.4f}"
+        f"confidences within {gap:.3f}, scores and vectors within {scores:.4f}"
     )
     return passed
 
 
 def main(device: str, count: int, folder: Path) -> bool:
     Vgg16.pretrained = classmethod(seeded_vgg)
+    siglip.tower_weights = seeded_siglip
     images = [Image.open(path).convert("RGB").resize((640, 480)) for path in EXAMPLES]
     photos = [(image, image.size) for image in islice(cycle(images), count)]
     detector = seeded_detector("fasterrcnn_resnet50_fpn_v2", images[0])
@@ -84,7 +96,8 @@ def main(device: str, count: int, folder: Path) -> bool:
     save_file(detector.state_dict(), weights := folder / "seeded.safetensors")
 
     def analyser(on: str, exact: bool, batch_size: int) -> Analyser:
-        made = Analyser(plan(Settings(weights, device=on, exact=exact)), RelationRules())
+        planned = plan(Settings(weights, device=on, exact=exact))
+        made = Analyser(replace(planned, relation_pixels=True), RelationRules())
         made.batch_size = batch_size
         return made
 

@@ -1,4 +1,4 @@
-"""Three pipelines on the same photos, on the CPU. docs/speed.md holds the figures.
+"""Four pipelines on the same photos, on the CPU. docs/speed.md holds the figures.
 
     python benchmarks/speed.py DATA
 
@@ -17,7 +17,11 @@ import click
 
 import img2kg
 
-STAGES = ("detector", "convolutions", "fc")
+OURS = {
+    "(b) --exact": {"exact": True},
+    "(c) default": {},
+    "(d) --papers --detector detr": {"papers": True, "detector": "detr"},
+}
 
 
 def peak_megabytes() -> float:
@@ -40,14 +44,17 @@ class Timed:
         return outputs
 
 
-def ours(photos: list[Path], spare: list[Path], exact: bool):
-    extractor = img2kg.Extractor(device="cpu", exact=exact, cache=False)
+def ours(photos: list[Path], spare: list[Path], options: dict):
+    extractor = img2kg.Extractor(device="cpu", cache=False, **options)
     list(extractor.extract(spare))
     analyser, seconds = extractor.models(), Counter()
     encoder = analyser.encoder
     analyser.detector = Timed(analyser.detector, "detector", seconds)
     encoder.convolutions = Timed(encoder.convolutions, "convolutions", seconds)
     encoder.fully_connected = Timed(encoder.fully_connected, "fc", seconds)
+    if analyser.namer:
+        siglip = analyser.namer.encoder
+        siglip.tower = Timed(siglip.tower, "siglip", seconds)
     started = time.perf_counter()
     scenes = list(extractor.extract(photos))
     total = time.perf_counter() - started
@@ -67,13 +74,13 @@ def papers(scenes: list[img2kg.Scene]):
     return time.perf_counter() - started, pipeline.seconds, peak_megabytes(), scenes
 
 
-def accuracy(data: Path, exact: bool) -> str:
+def accuracy(data: Path, options: dict) -> str:
     from img2kg.training import box_scores, evaluation, trials
     from img2kg.training.features import in_threads
     from img2kg.training.sources import find_sources
     from img2kg.vision.settings import Settings
 
-    settings = Settings(device="cpu", exact=exact)
+    settings = Settings(device="cpu", **options)
     predictor = trials.ModelPredictor(settings)
     labelled = list(img2kg.read_boxes(data / "photos.coco.json"))
     found = in_threads(predictor.detections, labelled, predictor.analyser.workers)
@@ -106,17 +113,16 @@ def main(data: Path, count: int, scored: bool) -> None:
     everything = sorted((data / "photos").glob("*.jpg"))
     photos, spare = everything[:count], everything[-4:]
     if photos:
-        runs = {"(c) default": alone(ours, photos, spare, False)}
-        runs["(b) --exact"] = alone(ours, photos, spare, True)
+        runs = {name: alone(ours, photos, spare, options) for name, options in OURS.items()}
         runs["(a) papers"] = alone(papers, runs["(c) default"][3])
         for name, (total, stages, peak, _) in sorted(runs.items()):
-            each = ", ".join(f"{stage} {1000 * stages[stage] / count:.0f}" for stage in STAGES)
+            each = ", ".join(f"{stage} {1000 * stages[stage] / count:.0f}" for stage in stages)
             print(
                 f"{name}: {count / total:.2f} photos/s, {1000 * total / count:.0f} ms ({each}), "
                 f"peak {peak:,.0f} MB; the default is {total / runs['(c) default'][0]:.1f}x"
             )
-    for name, exact in (("(c) default", False), ("(b) --exact", True)) if scored else ():
-        print(f"{name}: {alone(accuracy, data, exact)}", flush=True)
+    for name, options in OURS.items() if scored else ():
+        print(f"{name}: {alone(accuracy, data, options)}", flush=True)
 
 
 if __name__ == "__main__":

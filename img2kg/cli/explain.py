@@ -29,7 +29,7 @@ _FOR_IMAGES = {"model", "relation"}
 @click.option(
     "--mask-size",
     type=int,
-    help="The grey mask's side, in 224ths of the photo's.  "
+    help="The mask's side, in 224ths of the photo's.  "
     "[default: to suit the claim's boxes, or 16 with --whole-image]",
 )
 @click.option("--stride", type=int, help="The mask's step.  [default: its size]")
@@ -49,7 +49,7 @@ _FOR_IMAGES = {"model", "relation"}
 def explain(photo: Path, output: Path, as_json: bool, whole_image: bool, **options: Any) -> None:
     """List what is claimed of a photo, and say and draw what one claim rests on.
 
-    A grey mask covers each part of the photo in turn, and E is how much that weakens the claim.
+    A mask covers each part of the photo in turn, and E is how much that weakens the claim.
     The claims are those of `extract` with the same options.
     """
     others = options.keys() - _FOR_IMAGES - _FOR_BOTH if whole_image else _FOR_IMAGES

@@ -20,9 +20,9 @@ from img2kg.vision import geometry
 from img2kg.vision.analyser import Analyser
 from img2kg.vision.configs import DEICTIC
 from img2kg.vision.encoders.base import WHOLE, Encoder
-from img2kg.vision.encoders.registry import load_encoder
+from img2kg.vision.encoders.registry import SIGLIP, load_encoder
 from img2kg.vision.naming.concepts import ConceptScorer
-from img2kg.vision.naming.vocabulary import BIAS, SCALE
+from img2kg.vision.naming.vocabulary import SCALE
 from img2kg.vision.pixels import to_pixels
 
 
@@ -55,7 +55,8 @@ def _occluded(
         maps = variants.encode(batch)
         return torch.stack([loss.of_maps(maps).cpu().double() for loss in losses]).sum(0)
 
-    return occlude(total, pixels, mask, reach)
+    # SigLIP takes a grey square for a thing in the photo, wherever it lies.
+    return occlude(total, pixels, mask, reach, blended=encoder.name == SIGLIP)
 
 
 def _inside(boxes: Tensor, side: int) -> Tensor:
@@ -84,15 +85,15 @@ def label_losses(analyser: Analyser, scene: Scene, places: Sequence[int]) -> lis
 
 
 def _label_loss(analyser: Analyser, label: str, box: Tensor) -> ClaimLoss | None:
-    """SigLIP's own loss for the label's prompt or, in the papers' pipeline, the classifier's."""
+    """Minus the label's logit over the mean class's or, with --papers, the classifier's loss."""
     if namer := analyser.namer:
         tree = namer.checker.tree
         shipped = label in tree.columns
         prompts = tree.prompts_of(label) if shipped else prompt_vectors(label_prompts(label))
 
         def mismatch(maps: Tensor) -> Tensor:
-            cosines = namer.encoder.describe(maps, box)[:, 0].cpu() @ prompts.T
-            return -F.logsigmoid(SCALE * cosines.amax(1) + BIAS)
+            vectors = namer.encoder.describe(maps, box)[:, 0].cpu()
+            return tree.logits(vectors).mean(1) - SCALE * (vectors @ prompts.T).amax(1)
 
         return ClaimLoss(namer.encoder, mismatch, box)
     classifier = analyser.classifier

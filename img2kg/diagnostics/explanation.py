@@ -152,7 +152,7 @@ class FactExplanation(Explanation):
             return f"It rests on {ends}, and follows from where their boxes lie."
         if not self.evidence.geometry_and_labels:
             return f"It rests on {ends}, and on how the two look together."
-        grounds = f"It rests on {ends}, on what they are, and on how their boxes lie."
+        grounds = f"It rests on {ends}, and on how such things usually relate when placed so."
         before, after = self.evidence.confidence_without_pixels, self.evidence.confidence
         if abs(after - before) < 0.01:
             return grounds

@@ -1,4 +1,4 @@
-"""Occlusion: slide a grey mask over a picture, and record how a loss changes (section III-D)."""
+"""Occlusion: slide a mask over a picture, and record how a loss changes (section III-D)."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -113,11 +113,17 @@ class Heatmap:
 
 @torch.no_grad()
 def occlude(
-    loss: Callable[[Tensor], Tensor], pixels: Tensor, mask: Mask, reach: Tensor | None = None
+    loss: Callable[[Tensor], Tensor],
+    pixels: Tensor,
+    mask: Mask,
+    reach: Tensor | None = None,
+    *,
+    blended: bool = False,
 ) -> Heatmap:
     """The heatmap of uint8 pixels [3, H, W], under any `loss` from pictures [B, 3, H, W] to [B].
 
-    If only the pixels in `reach` [H, W] can change the loss, a mask elsewhere has an E of 0.
+    A mask that misses `reach` [H, W] is not tried, and has an E of 0. A `blended` mask is not
+    grey, but has the mean colour of what it covers.
     """
     unmasked = loss(pixels[None])
     rows, columns = ([slice(*span) for span in mask.spans(n)] for n in pixels.shape[1:])
@@ -131,6 +137,7 @@ def occlude(
         batch = places[start : start + _BATCH]
         variants = pixels.repeat(len(batch), 1, 1, 1)
         for variant, (row, column) in zip(variants, batch, strict=True):
-            variant[:, rows[row], columns[column]] = GREY
+            covered = variant[:, rows[row], columns[column]]
+            covered[:] = covered.float().mean((1, 2), keepdim=True).round() if blended else GREY
         grid[*np.transpose(batch)] = (loss(variants) - unmasked).cpu().numpy()
     return Heatmap(grid, mask)

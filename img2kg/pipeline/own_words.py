@@ -79,7 +79,7 @@ def prompt_vectors(prompts: Sequence[str], *, lasting: bool = True) -> "Tensor":
     from img2kg.vision.encoders.siglip import WIDTH
     from img2kg.vision.encoders.siglip_text import embed_captions
 
-    keys = {p: hashlib.sha256(ascii((hub.SIGLIP, p)).encode()).digest() for p in prompts}
+    keys = {p: hashlib.sha256(ascii((hub.SIGLIP, p.lower())).encode()).digest() for p in prompts}
     with closing(result_store(lasting=lasting)) as store:
         known = {prompt: store.get(key) for prompt, key in keys.items()}
         missing = [prompt for prompt, vector in known.items() if vector is None]

@@ -61,12 +61,13 @@ def test_any_labels_reach_the_graph_from_either_format(
     assert models.inferences == 2  # one row states a size, and the other does not
 
 
-def test_a_box_with_no_label_is_classified(models, examples, boxes, monkeypatch):
-    monkeypatch.setattr(models.analyser.classifier.config, "threshold", 0.6)
-    objects = [{"box": [0, 64, 331, 509]}, {"box": [257, 143, 326, 193]}]
-    rows = boxes({"image": str(examples / "photographer.jpg"), "objects": objects})
+def test_a_box_with_no_label_is_named_in_coco_or_beyond(models, examples, boxes):
+    corners = [17, 15, 362, 509], [360, 38, 457, 291], [470, 0, 510, 30]
+    rows = boxes(
+        {"image": str(examples / "astronaut.jpg"), "objects": [{"box": b} for b in corners]}
+    )
     [scene] = extract(boxes=rows, device="cpu")
-    assert [thing.label for thing in scene.objects] == ["person", ""]
+    assert [thing.label for thing in scene.objects] == ["person", "spacecraft", ""]
 
 
 def test_only_edited_rows_are_analysed_again(models, add_strips, boxes, folder):

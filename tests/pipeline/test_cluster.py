@@ -63,4 +63,8 @@ def test_the_graph_equals_a_local_run_though_a_node_dies(
     assert "damaged.jpg: damaged" in remote.stderr
     assert remote.stdout_bytes == run(folder, "--device", "cpu", "--no-cache").stdout_bytes
     assert "(0 analysed" in run(folder, "--ray", cluster.address).stderr
+    (terms := folder.parent / "terms.txt").write_text("espresso")
+    with_terms = run(folder, "--ray", cluster.address, "--concepts", terms)
+    assert "(0 analysed" in with_terms.stderr
+    assert "concept/Espresso" in with_terms.stdout
     assert "has no cuda device" in run(folder, "--ray", cluster.address, "--device", "cuda").stderr

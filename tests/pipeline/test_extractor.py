@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from img2kg.errors import Img2kgError
-from img2kg.pipeline import engine, results
+from img2kg.pipeline import engine, results, store
 from img2kg.pipeline.extractor import Extractor, extract
 
 CPU = {"device": "cpu"}
@@ -216,6 +216,6 @@ def test_a_failure_of_the_models_ends_the_run_and_keeps_what_was_done(models, ad
 def test_a_damaged_cache_is_rebuilt(models, add_strips, folder, cache_folder):
     add_strips([0])
     before = list(extract(folder, **CPU))
-    (cache_folder / "results" / results.FILE_NAME).write_bytes(b"damaged" * 1000)
+    (cache_folder / "results" / store.FILE_NAME).write_bytes(b"damaged" * 1000)
     assert list(extract(folder, **CPU)) == list(extract(folder, **CPU)) == before
     assert models.inferences == 2

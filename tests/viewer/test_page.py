@@ -81,7 +81,7 @@ def test_from_search_to_heatmap_by_keyboard(page):
     expect(page.locator(".box.lit")).to_have_count(2)
     page.keyboard.press("Enter")
     expect(page.locator("#why img")).to_be_visible()
-    expect(page.locator("#why")).to_contain_text("from pixels")
+    expect(page.locator("#why")).to_contain_text("It rests on")
     page.keyboard.press("Escape")
     page.keyboard.press("Escape")
     expect(page.locator("#gallery")).to_be_visible()

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import textwrap
+from dataclasses import replace
 
 import pytest
 import torch
@@ -33,6 +34,11 @@ def analyser():
 
 
 @pytest.fixture(scope="module")
+def with_vgg():
+    return load_models(replace(plan(Settings(device="cpu")), relation_pixels=True))
+
+
+@pytest.fixture(scope="module")
 def coffee():
     image = open_photo(PHOTOS / "coffee.jpg")
     return image, image.size
@@ -53,13 +59,13 @@ def assert_alike(ours, theirs):
         assert geometry.iou(torch.tensor(one.box), rivals).max() > 0.85
 
 
-def test_int8_finds_what_fp32_does(analyser, coffee):
-    exact = load_models(plan(Settings(device="cpu", exact=True)))
-    (ours,), (theirs,) = analyser.analyse([coffee]), exact.analyse([coffee])
+def test_int8_finds_what_fp32_does(with_vgg, coffee):
+    exact = load_models(replace(plan(Settings(device="cpu", exact=True)), relation_pixels=True))
+    [(ours, _)], [(theirs, _)] = with_vgg.analyse([coffee]), exact.analyse([coffee])
     assert {"cup", "spoon", "dining table"} <= {thing.label for thing in ours.objects}
     assert_alike(ours.objects, theirs.objects)
     image = coffee[0]
-    assert facts(analyser, RIDING, image) == pytest.approx(facts(exact, RIDING, image), abs=0.01)
+    assert facts(with_vgg, RIDING, image) == pytest.approx(facts(exact, RIDING, image), abs=0.01)
 
 
 def test_int8_does_not_saturate_without_vnni(analyser, coffee):
@@ -67,7 +73,8 @@ def test_int8_does_not_saturate_without_vnni(analyser, coffee):
     old = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     scenes = os.environ["IMG2KG_CACHE"] + "/old.jsonl"
     subprocess.run([*command, "--no-cache", "-o", scenes], env=old, check=True)
-    assert_alike(next(img2kg.read_scenes(scenes)).objects, analyser.analyse([coffee])[0].objects)
+    [(scene, _)] = analyser.analyse([coffee])
+    assert_alike(next(img2kg.read_scenes(scenes)).objects, scene.objects)
 
 
 def test_geometry_decides_between_riding_and_standing_by(analyser):
@@ -97,9 +104,9 @@ def test_confidence_ignores_the_detectors_scores(analyser):
     )
 
 
-def test_vgg16_is_skipped_where_there_is_no_pair(analyser, coffee, monkeypatch):
-    monkeypatch.setattr(analyser.encoder, "convolutions", lambda _: pytest.fail("VGG16 ran"))
-    assert analyser.analyse([coffee] * 2, [(), RIDING[:1]])[1].objects == RIDING[:1]
+def test_vgg16_is_skipped_where_there_is_no_pair(with_vgg, coffee, monkeypatch):
+    monkeypatch.setattr(with_vgg.encoder, "convolutions", lambda _: pytest.fail("VGG16 ran"))
+    assert with_vgg.analyse([coffee] * 2, [(), RIDING[:1]])[1].scene.objects == RIDING[:1]
 
 
 def test_a_crowd_has_a_few_facts_each(analyser):
@@ -108,13 +115,13 @@ def test_a_crowd_has_a_few_facts_each(analyser):
     assert 25 < len(facts(analyser, crowd)) <= 5 * len(crowd)
 
 
-def test_pairs_score_alike_in_parts_and_at_once(analyser, coffee, monkeypatch):
+def test_pairs_score_alike_in_parts_and_at_once(with_vgg, coffee, monkeypatch):
     things = tuple(SceneObject("cup", Box(40 * n, 9 * n, 40 * n + 50, 200)) for n in range(9))
-    at_once = facts(analyser, things, coffee[0], min_confidence=0)
+    at_once = facts(with_vgg, things, coffee[0], min_confidence=0)
     monkeypatch.setattr(scorer, "_PAIRS_AT_ONCE", 7)
     monkeypatch.setattr("img2kg.vision.analyser._PAIRS_AT_ONCE", 3)
     assert len(at_once) > 8
-    assert facts(analyser, things, coffee[0], min_confidence=0) == pytest.approx(at_once, abs=0.002)
+    assert facts(with_vgg, things, coffee[0], min_confidence=0) == pytest.approx(at_once, abs=0.002)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of peak memory")
@@ -172,31 +179,37 @@ def test_the_shortlist_has_every_pair_that_a_floor_would_take(analyser, floor, m
 
 def test_provenance_lists_the_models_that_ran(analyser, coffee):
     def roles(analyser, objects):
-        (scene,) = analyser.analyse([coffee], [objects])
+        [(scene, _)] = analyser.analyse([coffee], [objects])
         return {model.role for model in scene.extraction.models} - {"relations"}
 
     given = load_models(plan(Settings(device="cpu", given_boxes=True)))
-    vgg = {"features", "int8 ranges"}
-    assert roles(given, RIDING[:1]) == set()
-    assert roles(given, RIDING) == vgg
-    assert roles(given, (RIDING[0].replace(label=""),)) == vgg | {"object classifier"}
-    assert roles(given, (RIDING[0], RIDING[1].replace(label="stallion"))) == vgg | {"label vectors"}
-    assert roles(analyser, RIDING[:1]) == {"detector", "int8 ranges"}
+    siglip, lion = {"features", "vocabulary"}, RIDING[1].replace(label="lion")
+    assert roles(given, RIDING) == roles(given, (RIDING[0], lion)) == siglip
+    assert roles(given, (RIDING[0], lion.replace(label="stallion"))) == siglip | {"label vectors"}
+    assert roles(analyser, RIDING[:1]) == siglip | {"detector", "int8 ranges"}
+    papers = load_models(plan(Settings(device="cpu", given_boxes=True, papers=True)))
+    assert roles(papers, RIDING[:1]) == set()
+    assert roles(papers, RIDING) == {"features", "int8 ranges"}
+
+
+def test_a_class_beyond_coco_has_its_relations(analyser):
+    assert (0, "rides", 1) in facts(analyser, (RIDING[0], RIDING[1].replace(label="camel")))
 
 
 @pytest.mark.parametrize(
     "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated:")]
 )
 def test_running_out_of_memory_halves_the_batch(analyser, coffee, error, monkeypatch):
-    (alone,), convolutions = analyser.analyse([coffee], [RIDING]), analyser.encoder.convolutions
+    encoder = analyser.namer.encoder
+    (alone,), encode = analyser.analyse([coffee], [RIDING]), encoder.encode
     room = 2
 
     def tight(pixels):
         if len(pixels) > room:
             raise error
-        return torch.cat([convolutions(one[None]) for one in pixels])
+        return encode(pixels)
 
-    monkeypatch.setattr(analyser.encoder, "convolutions", tight)
+    monkeypatch.setattr(encoder, "encode", tight)
     monkeypatch.setattr(analyser, "batch_size", 8)
     assert analyser.analyse([coffee] * 5, [RIDING] * 5) == [alone] * 5
     assert analyser.batch_size == 2

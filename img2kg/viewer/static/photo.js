@@ -41,7 +41,7 @@ async function explain(photo, fact, sentence) {
   asking.abort();
   asking = new AbortController();
   $("why-title").textContent = `Why ${sentence}?`;
-  $("why-body").replaceChildren(html("p", { class: "muted" }, "Sliding a grey mask over the photo…"), html("progress"));
+  $("why-body").replaceChildren(html("p", { class: "muted" }, "Sliding a mask over the photo…"), html("progress"));
   $("why").showModal();
   try {
     const why = await loadJson(address("/api/why", { iri: photo.iri, fact: fact.number }), asking.signal);

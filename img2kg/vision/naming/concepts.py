@@ -38,6 +38,8 @@ class ConceptScorer:
         self._fitted = [self.columns[label] for label in vocabulary.config.fitted]
         text = vocabulary.concepts if vectors is None else torch.cat([vocabulary.concepts, vectors])
         self.directions = SCALE * (text - vocabulary.concepts.mean(0))  # [C, 768]
+        # A concept that is unlike most photos gets no credit for that: it is also a rare one.
+        self._usual_match = (self.directions @ vocabulary.usual_photo).clamp(min=0)
         self._from_photograph = SCALE * (text - vocabulary.photograph)
         self._cautions = torch.full((len(text),), vocabulary.config.shared.caution)
         self._cautions[len(shipped) :] /= 2  # users list what they expect their photos to show
@@ -55,8 +57,7 @@ class ConceptScorer:
 
     def evidence(self, photos: Tensor) -> tuple[Tensor, Tensor]:
         """[B, C] each: how well the concept matches, and its lead over its best rival."""
-        centred = photos - _USUAL * self._vocabulary.usual_photo
-        match = centred @ self.directions.T
+        match = photos @ self.directions.T - _USUAL * self._usual_match
         best, places = match.topk(_RIVALS)
         is_rival = self._rivals[:, places].permute(1, 2, 0)  # [B, 64, C]
         rivals = torch.where(is_rival, best[..., None], -torch.inf)

@@ -13,15 +13,16 @@ from img2kg.vision.detectors.coco import CLASSES
 from img2kg.vision.naming.classes import ClassTree
 from img2kg.vision.naming.vocabulary import VocabularyVectors
 
-LEAST_AREA = 0.015  # of the photo. A smaller box has under three cells, and keeps its label
+LEAST_AREA = 0.01  # of the photo. A smaller box is less than two cells, and gets no other class
 _FULL_AREA = 0.06  # each halving of this costs a rival one logit
 
 # In logits.
 PLAIN_SIGHT = 10.0  # of a class that a region plainly shows
 NAMEABLE = 9.0  # under this, no class fits well enough to replace a wrong one
-_MARGIN = 2.5  # by which a rival must beat a label
-_PERSON_MARGIN = 4.0  # a person's box shows much else, and detectors are seldom wrong about them
-_ANIMAL_MARGIN = 1.5  # between two animals
+_MARGIN = 4.5  # by which a rival must beat a label. A box shows much besides its object
+_PERSON_MARGIN = 6.0  # detectors are seldom wrong about people
+_ANIMAL_MARGIN = 1.5  # where the rival is an animal, which is seldom mere background
+_HUNCH_MARGIN = 2.5
 _NOT_A_PERSON = 4.0  # by which a primate must beat "person"
 
 _WORN = ("clothing", "accessory")
@@ -98,6 +99,8 @@ class LabelChecker:
             margins[accounted | self._coco_lineage] = torch.inf
             if families[at] == "animal":
                 margins[self._animals] = _ANIMAL_MARGIN
+            elif label != "person":
+                margins[self._animals & margins.isfinite()] = _ANIMAL_MARGIN + 1
             leads = row - row[itself].max() - handicap(row, areas[at])
             if ((leads > margins) & ~related).any():
                 yield at
@@ -120,7 +123,7 @@ class LabelChecker:
 
     def _promoted(self, hunch: SceneObject, logits: Tensor) -> SceneObject | None:
         thing = self._renamed(hunch, logits, PLAIN_SIGHT)
-        if thing is None or logits.max() - logits[self.tree.columns[hunch.label]] < _MARGIN:
+        if thing is None or logits.max() - logits[self.tree.columns[hunch.label]] < _HUNCH_MARGIN:
             return None
         column = self.tree.columns[thing.label]
         is_new = not (self._in_coco[column] or self._coco_lineage[column])

@@ -8,7 +8,7 @@ from img2kg.scene import Concept, Scene, SceneObject
 from img2kg.vision import geometry
 from img2kg.vision.analysis import Analysis, Embedding
 from img2kg.vision.encoders.base import Encoder, PhotoRegions
-from img2kg.vision.naming.concepts import MONOCHROME, ConceptScorer
+from img2kg.vision.naming.concepts import MEDIA, MONOCHROME, ConceptScorer
 from img2kg.vision.naming.guessing import LabelGuesser
 from img2kg.vision.naming.labels import LEAST_AREA, LabelChecker, Regions
 from img2kg.vision.naming.vocabulary import VocabularyVectors
@@ -23,6 +23,7 @@ class Namer:
         self.concepts = ConceptScorer(vocabulary)
         self.checker = LabelChecker(vocabulary)
         self.guesser = LabelGuesser(vocabulary, self.checker)
+        self._media = {entry.label for entry in vocabulary.config.concepts if entry.facet == MEDIA}
 
     def of_detected(
         self, scene: Scene, hunches: Sequence[SceneObject], photo: PhotoRegions
@@ -30,9 +31,13 @@ class Namer:
         """The scene with its concepts, and with the detector's labels checked."""
         guesses = (*scene.objects, *hunches)
         regions = regions_of(scene.replace(objects=guesses), photo, self.encoder)
-        objects = self.checker.checked(scene.objects, hunches, regions)
+        concepts = self.concepts_of(photo)
+        is_archival = any(c.label in self._media and c.certainty > 0.5 for c in concepts)
+        baseless = self.guesser.baseless(scene.objects, regions, is_archival=is_archival)
+        checked = self.checker.checked(scene.objects, hunches, regions)
+        objects = tuple(thing for thing in checked if thing not in baseless)
         large = (geometry.size(regions.boxes).prod(1) >= LEAST_AREA).nonzero()[:, 0].tolist()
-        scene = scene.replace(objects=objects, concepts=self.concepts_of(photo))
+        scene = scene.replace(objects=objects, concepts=concepts)
         return Analysis(scene, _embedding(regions, guesses, large))
 
     def of_given(self, scene: Scene, photo: PhotoRegions) -> Analysis:

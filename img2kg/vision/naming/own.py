@@ -66,6 +66,7 @@ class OwnClasses:
         vocabulary = shipped_vocabulary()
         self._tree = ClassTree(vocabulary, entries, prompts)
         self._start = len(vocabulary.config.classes)
+        self._keys = {entry.label: entry.key for entry in entries}
 
     def __call__(self, analysis: Analysis) -> Scene:
         """A box that was no object becomes one, after the others, so relations keep their ends."""
@@ -75,16 +76,34 @@ class OwnClasses:
         places = {thing.box: at for at, thing in enumerate(objects)}
         width, height = scene.size
         logits = self._tree.logits(_vectors(analysis)[1:])
-        for box, row in zip(embedding.boxes, logits, strict=True):
+        for number in logits[:, self._start :].amax(1).argsort(descending=True).tolist():
+            box = embedding.boxes[number]
             at = places.get(box)
             thing = SceneObject("", box) if at is None else objects[at]
             area = torch.tensor(box.width * box.height / (width * height))
-            named = self._named(thing, row, area, PLAIN_SIGHT if at is None else NAMEABLE)
-            if named and at is not None:
-                objects[at] = named
-            elif named and not any(_repeats(box, o.box) for o in objects if o.label == named.label):
+            named = self._named(
+                thing, logits[number], area, PLAIN_SIGHT if at is None else NAMEABLE
+            )
+            if named is None or self._is_accounted_for(named, thing, objects):
+                continue
+            if at is None:
                 objects.append(named)
+            else:
+                objects[at] = named
         return scene.replace(objects=tuple(objects))
+
+    def _is_accounted_for(
+        self, named: SceneObject, before: SceneObject, objects: Sequence[SceneObject]
+    ) -> bool:
+        """Whether another box is the thing that was seen: the cup, and not the table under it."""
+        if self._are_related(named.label, before.label):
+            return False
+        near = (other for other in objects if _repeats(named.box, other.box))
+        return any(self._are_related(named.label, other.label) for other in near)
+
+    def _are_related(self, *labels: str) -> bool:
+        keys = [self._keys.get(label, label) for label in labels]
+        return all(key in self._tree.columns for key in keys) and self._tree.related(*keys)
 
     def _named(
         self, thing: SceneObject, logits: Tensor, area: Tensor, least: float

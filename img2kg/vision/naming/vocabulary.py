@@ -12,7 +12,7 @@ from img2kg.files import StrPath
 from img2kg.vision import modelfile
 from img2kg.vision.configs import Entry, VocabularyConfig
 
-SCALE, BIAS = 112.67, -16.77  # SigLIP 2's own, from a cosine to the log-odds of a match
+SCALE = 112.67  # SigLIP 2's own factor from a cosine to a logit
 
 
 class VocabularyVectors(NamedTuple):
