@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from img2kg.knowledge.namespaces import OURS
 from img2kg.knowledge.ontology import ROOT, Ontology, Term, builtin
 from img2kg.tally import log
-from img2kg.vision.configs import Entry
+from img2kg.vision.configs import PromptedTerm
 from img2kg.words import plain, words_of
 
 _WHOLE_CAPTIONS = ("media", "genres")  # the facets whose prompts need no "a photo of"
@@ -27,10 +27,10 @@ _NEVER_ASSERTED = re.compile(
 )
 
 
-def class_entry(term: Term, ontology: Ontology, iri: str | None = None) -> Entry:
+def class_entry(term: Term, ontology: Ontology, iri: str | None = None) -> PromptedTerm:
     phrases = ontology.annotations(term, "kg:prompt")[:_MOST_PROMPTS] or [plain(term.label)]
     above = (t for t in ontology.types(term)[1:] if t.name != ROOT)
-    return Entry(
+    return PromptedTerm(
         label=term.label,
         prompts=tuple(_photo_of(_with_article(phrase)) for phrase in phrases),
         above=tuple(map(_key, above)),
@@ -43,12 +43,12 @@ def label_prompts(label: str) -> list[str]:
     return [_photo_of(_with_article(plain(label)))]
 
 
-def shipped_classes() -> list[Entry]:
+def shipped_classes() -> list[PromptedTerm]:
     ontology = builtin()
     return [class_entry(term, ontology) for term in ontology.classes.values() if term.name != ROOT]
 
 
-def shipped_concepts() -> list[Entry]:
+def shipped_concepts() -> list[PromptedTerm]:
     """Those that have a prompt. The others are only ever entailed."""
     ontology, entries = builtin(), []
     for term in ontology.concepts.values():
@@ -56,18 +56,18 @@ def shipped_concepts() -> list[Entry]:
         if prompts:
             captions = prompts if facet in _WHOLE_CAPTIONS else map(_photo_of, prompts)
             above = tuple(broader.label for broader in ontology.broader(term))
-            entries.append(Entry(term.label, tuple(captions), above, facet))
+            entries.append(PromptedTerm(term.label, tuple(captions), above, facet))
     return entries
 
 
-def own_classes(ontology: Ontology) -> list[Entry]:
+def own_classes(ontology: Ontology) -> list[PromptedTerm]:
     """The user's classes that may name a box. No kind of person does."""
     person = ontology.classes["Person"]
     terms = (term for term in ontology.own_classes if person not in ontology.types(term))
     return list(_assertable(class_entry(term, ontology, term.iri) for term in terms))
 
 
-def own_concepts(ontology: Ontology, terms: Iterable[str]) -> list[Entry]:
+def own_concepts(ontology: Ontology, terms: Iterable[str]) -> list[PromptedTerm]:
     """The user's SKOS concepts, and those of their plain terms that no concept has yet."""
     entries = []
     for term in ontology.own_concepts:
@@ -76,12 +76,14 @@ def own_concepts(ontology: Ontology, terms: Iterable[str]) -> list[Entry]:
         twin = shipped.label if shipped and not phrases else None
         prompts = () if twin else tuple(map(_photo_of, phrases)) or _captions_of(term.label)
         above = tuple(map(_key, ontology.broader(term)))
-        entries.append(Entry(term.label, prompts, above, iri=term.iri, twin=twin))
-    entries += [Entry(term, _captions_of(term)) for term in terms if not ontology.concept_for(term)]
+        entries.append(PromptedTerm(term.label, prompts, above, iri=term.iri, twin=twin))
+    entries += [
+        PromptedTerm(term, _captions_of(term)) for term in terms if not ontology.concept_for(term)
+    ]
     return list(_assertable(entries))
 
 
-def _assertable(entries: Iterable[Entry]) -> Iterator[Entry]:
+def _assertable(entries: Iterable[PromptedTerm]) -> Iterator[PromptedTerm]:
     refused = []
     for entry in entries:
         if _NEVER_ASSERTED.search(" ".join(words_of(entry.label))):

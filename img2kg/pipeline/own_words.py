@@ -14,7 +14,7 @@ from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.vision import hub
 from img2kg.vision.analysis import Analysis
-from img2kg.vision.configs import Entry
+from img2kg.vision.configs import PromptedTerm
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,7 +28,7 @@ class OwnWords:
     """Thread-safe. The text model loads only for a prompt whose vector is not in the cache."""
 
     def __init__(
-        self, concepts: Sequence[Entry], classes: Sequence[Entry], *, lasting: bool
+        self, concepts: Sequence[PromptedTerm], classes: Sequence[PromptedTerm], *, lasting: bool
     ) -> None:
         self._concepts, self._classes, self._lasting = concepts, classes, lasting
         self.identity = hashlib.sha256(ascii((concepts, classes)).encode()).hexdigest()[:16]
@@ -58,7 +58,7 @@ class OwnWords:
 
         return OwnConcepts(self._concepts, self._vectors(self._concepts))
 
-    def _vectors(self, entries: Sequence[Entry]) -> "Tensor":
+    def _vectors(self, entries: Sequence[PromptedTerm]) -> "Tensor":
         prompts = [prompt for entry in entries for prompt in entry.prompts]
         return prompt_vectors(prompts, lasting=self._lasting)
 

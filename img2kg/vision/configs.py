@@ -49,7 +49,7 @@ class DeicticConfig(EncoderConfig, kw_only=True):
     layout: bool  # whether it also reads how strongly each cell of the feature map responds
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class PromptedTerm(Struct, frozen=True, omit_defaults=True):
     """A class or a concept of the ontology, as SigLIP is told of it."""
 
     label: str
@@ -76,8 +76,8 @@ class SharedCalibration(Struct):
 class VocabularyConfig(Config, kw_only=True):
     KIND: ClassVar[str] = "vocabulary"
 
-    concepts: list[Entry]
-    classes: list[Entry]
+    concepts: list[PromptedTerm]
+    classes: list[PromptedTerm]
     fitted: list[str]  # the concepts that have a probe
     shared: SharedCalibration
     threshold: float  # of a concept that is asserted

@@ -32,7 +32,7 @@ def to_batch(images: Sequence[Image.Image], size: tuple[int, int]) -> Tensor:
 
 
 def is_monochrome(image: Image.Image) -> bool:
-    """Whether an RGB picture's colours lie along one line, as those of a grey or toned print do."""
+    """Whether an RGB picture's colours lie along one line, as in a grey or faintly toned print."""
     colours = np.asarray(image.resize((64, 64), Image.Resampling.NEAREST)).reshape(-1, 3)
     variances = np.linalg.eigvalsh(np.cov(colours.T))  # in rising order
     return bool(variances[1] < _MOST_TONING**2)

@@ -96,7 +96,7 @@ def test_given_labels_stand_and_only_unlabelled_boxes_are_named(saved):
         {"box": [171, 18, 411, 287]},
     ]
     rows = saved("boxes.jsonl", json.dumps({"image": str(COFFEE), "objects": objects}))
-    assert labels(next(img2kg.extract(boxes=rows)).objects) == ["horse", "cup"]
+    assert labels(next(img2kg.extract(boxes=rows)).objects) == ["horse", "tableware"]
     ontology = img2kg.load_ontology(saved("mine.ttl", "ex:EspressoCup rdfs:subClassOf obj:Cup ."))
     (scene,) = img2kg.extract(boxes=rows, ontology=ontology)
     assert labels(scene.objects) == ["horse", "espresso cup"]

@@ -13,6 +13,7 @@ import img2kg
 from img2kg import Box, Scene, SceneObject
 from img2kg.training.box_scores import box_ap
 from img2kg.training.detector import _scenes
+from img2kg.vision.configs import DEICTIC
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,16 @@ def test_the_tutorial_ends_with_answers(tutorial):
     _, results = tutorial
     assert ".png" in results["find"].stdout
     assert len(results["query"].stdout.splitlines()) > 3
+
+
+def test_the_papers_pipeline_runs_with_its_faster_rcnn(tutorial):
+    folder, _ = tutorial
+    photos = sorted((folder / "new").rglob("*.png"))[:6]
+    options = {"detector": folder / "detector.safetensors", "min_confidence": 0.2}
+    scenes = list(img2kg.extract(photos, papers=True, **options))
+    predicates = {fact.predicate for scene in scenes for fact in scene.relations}
+    assert predicates & set(DEICTIC)
+    assert not any(scene.concepts for scene in scenes)
 
 
 def test_the_detector_has_learned_and_int8_keeps_it(tutorial):

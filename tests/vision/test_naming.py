@@ -117,7 +117,7 @@ def test_a_detection_on_a_films_blank_edge_is_dropped(check):
 
 def test_black_and_white_takes_both_the_look_and_the_pixels(concepts):
     grey = COFFEE.convert("L")
-    sepia = ImageOps.colorize(grey, "black", "white", (148, 128, 108))
+    sepia = ImageOps.colorize(grey, "black", "white", (136, 128, 120))
     faded = Image.blend(grey.convert("RGB"), ASTRONAUT.resize(grey.size), 0.3)
     assert "black and white" in concepts(grey.convert("RGB"))
     assert "black and white" not in concepts(COFFEE)

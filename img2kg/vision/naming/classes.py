@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from img2kg.scene import SceneObject
-from img2kg.vision.configs import Entry
+from img2kg.vision.configs import PromptedTerm
 from img2kg.vision.naming.vocabulary import SCALE, VocabularyVectors, prompt_owners
 
 SURE = 0.75  # the chance that a class needs, or else its super-class is named
@@ -20,7 +20,7 @@ class ClassTree:
     def __init__(
         self,
         vocabulary: VocabularyVectors,
-        own: Sequence[Entry] = (),
+        own: Sequence[PromptedTerm] = (),
         prompts: Tensor | None = None,
     ) -> None:
         self.entries = [*vocabulary.config.classes, *own]

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from img2kg.scene import Concept
-from img2kg.vision.configs import Entry
+from img2kg.vision.configs import PromptedTerm
 from img2kg.vision.naming.vocabulary import SCALE, VocabularyVectors
 
 MEDIA, MONOCHROME = "media", "black and white"
@@ -29,7 +29,7 @@ class ConceptScorer:
     def __init__(
         self,
         vocabulary: VocabularyVectors,
-        own: Sequence[Entry] = (),
+        own: Sequence[PromptedTerm] = (),
         vectors: Tensor | None = None,
     ) -> None:
         self._vocabulary, shipped = vocabulary, vocabulary.config.concepts
@@ -90,7 +90,7 @@ class ConceptScorer:
             for entry, chance in zip(entries, chances[likely].tolist(), strict=True)
         )
 
-    def _facets_of(self, shipped: Sequence[Entry]) -> tuple[Tensor, Tensor]:
+    def _facets_of(self, shipped: Sequence[PromptedTerm]) -> tuple[Tensor, Tensor]:
         """Each concept's facet by number, and whether it is a medium.
 
         A user's term joins the facet of the shipped concept that is most like it.

@@ -8,7 +8,7 @@ from torch import Tensor
 from img2kg.scene import Box, Concept, Scene, SceneObject
 from img2kg.vision import geometry
 from img2kg.vision.analysis import Analysis
-from img2kg.vision.configs import Entry
+from img2kg.vision.configs import PromptedTerm
 from img2kg.vision.naming.classes import ClassTree
 from img2kg.vision.naming.concepts import ConceptScorer
 from img2kg.vision.naming.labels import NAMEABLE, PLAIN_SIGHT, handicap
@@ -23,14 +23,14 @@ _SAME_THING = 0.7
 class OwnConcepts:
     """Adds the user's concepts to a scene. One that has a shipped `twin` takes over its score."""
 
-    def __init__(self, entries: Sequence[Entry], prompts: Tensor) -> None:
+    def __init__(self, entries: Sequence[PromptedTerm], prompts: Tensor) -> None:
         vocabulary = shipped_vocabulary()
         scored = [entry for entry in entries if entry.prompts]
         self.scorer = ConceptScorer(vocabulary, scored, mean_of_prompts(scored, prompts))
         shipped = vocabulary.config.concepts
         self._start = len(shipped)
         self._lineages = {entry.label: (entry.label, *entry.above) for entry in shipped}
-        self._twins: dict[str, list[Entry]] = {}
+        self._twins: dict[str, list[PromptedTerm]] = {}
         for entry in entries:
             if entry.twin:
                 self._twins.setdefault(entry.twin, []).append(entry)
@@ -62,7 +62,7 @@ class OwnConcepts:
 class OwnClasses:
     """Gives a box one of the user's classes, where that fits it best of all, and clearly."""
 
-    def __init__(self, entries: Sequence[Entry], prompts: Tensor) -> None:
+    def __init__(self, entries: Sequence[PromptedTerm], prompts: Tensor) -> None:
         vocabulary = shipped_vocabulary()
         self._tree = ClassTree(vocabulary, entries, prompts)
         self._start = len(vocabulary.config.classes)

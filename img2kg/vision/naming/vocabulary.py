@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from img2kg.files import StrPath
 from img2kg.vision import modelfile
-from img2kg.vision.configs import Entry, VocabularyConfig
+from img2kg.vision.configs import PromptedTerm, VocabularyConfig
 
 SCALE = 112.67  # SigLIP 2's own factor from a cosine to a logit
 
@@ -40,13 +40,13 @@ class VocabularyVectors(NamedTuple):
         modelfile.save(path, tensors, tensors.pop("config"))
 
 
-def mean_of_prompts(entries: Sequence[Entry], vectors: Tensor) -> Tensor:
+def mean_of_prompts(entries: Sequence[PromptedTerm], vectors: Tensor) -> Tensor:
     """One unit vector an entry, from those of all their prompts in turn."""
     sums = vectors.new_zeros(len(entries), vectors.shape[1])
     return F.normalize(sums.index_add(0, prompt_owners(entries), vectors))
 
 
-def prompt_owners(entries: Sequence[Entry]) -> Tensor:
+def prompt_owners(entries: Sequence[PromptedTerm]) -> Tensor:
     """[P]: for each prompt, the place of its entry."""
     counts = torch.tensor([len(entry.prompts) for entry in entries], dtype=torch.long)
     return torch.repeat_interleave(counts)
