@@ -164,7 +164,7 @@ class FactExplanation(Explanation):
         place = super()._part(box)
         for at in things:
             if _covers(box, self.scene.objects[at].box):
-                return f"the part of {the(names_of(self.scene)[at])} in {place}"
+                return f"the part of {the(names_of(self.scene)[at])} near {place}"
         return place
 
     def text(self) -> str:

@@ -77,9 +77,8 @@ def own_concepts(ontology: Ontology, terms: Iterable[str]) -> list[PromptedTerm]
         prompts = () if twin else tuple(map(_photo_of, phrases)) or _captions_of(term.label)
         above = tuple(map(_key, ontology.broader(term)))
         entries.append(PromptedTerm(term.label, prompts, above, iri=term.iri, twin=twin))
-    entries += [
-        PromptedTerm(term, _captions_of(term)) for term in terms if not ontology.concept_for(term)
-    ]
+    unknown = (term for term in terms if not ontology.concept_for(term))
+    entries += [PromptedTerm(term, _captions_of(term)) for term in unknown]
     return list(_assertable(entries))
 
 

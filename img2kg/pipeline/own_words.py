@@ -89,4 +89,4 @@ def prompt_vectors(prompts: Sequence[str], *, lasting: bool = True) -> "Tensor":
                 known[prompt] = value = vector.numpy().tobytes()
                 store.put(keys[prompt], value)
     flat = np.frombuffer(b"".join(known[prompt] or b"" for prompt in prompts), np.float16)
-    return torch.from_numpy(flat.astype(np.float32)).view(-1, WIDTH)
+    return torch.from_numpy(flat.astype(np.float32)).view(len(prompts), WIDTH)

@@ -34,7 +34,7 @@ def read_patterns(path: StrPath) -> Patterns:
     """A JSON object that gives some built-in concepts a regular expression each."""
     try:
         stated = msgspec.json.decode(_text_of(path), type=dict[str, str])
-        return {_label_of(name): re.compile(pattern) for name, pattern in stated.items()}
+        return {_label_of(name): re.compile(text, re.I) for name, text in stated.items()}
     except (ValueError, re.error) as error:
         raise Img2kgError(f"{path} is no table of concepts and patterns: {error}") from error
 

@@ -1,6 +1,7 @@
 """Pictures to scenes, with the models kept loaded."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import torch
@@ -50,6 +51,7 @@ class Analyser:
         else:
             self.namer = Namer(shipped_vocabulary(), self._encoder_named(SIGLIP))
         self.workers, self.batch_size = (self.detector or runtime).workers, runtime.batch_size
+        self._has_run = False
 
     def analyse(
         self, photos: Sequence[SizedImage], given: Sequence[Objects] | None = None
@@ -79,14 +81,25 @@ class Analyser:
         regions = PhotoRegions.of([image for image, _ in photos])
         sizes = [size for _, size in photos]
         if given is None:
-            assert self.detector
-            named = map(self.name_detected, detect(self.detector, photos), sizes, regions)
+            named = map(self.name_detected, self._detect(photos, regions[0]), sizes, regions)
         else:
             named = map(self._name_given, given, sizes, regions)
         return [
             Analysis(self.relate(scene, photo), embedding)
             for (scene, embedding), photo in zip(named, regions, strict=True)
         ]
+
+    def _detect(self, photos: Sequence[SizedImage], first: PhotoRegions) -> list[Detections]:
+        """The first time, SigLIP loads and runs meanwhile: one photo leaves a core idle."""
+        assert self.detector
+        is_first, self._has_run = not self._has_run, True
+        if not (is_first and self.namer and self.workers > 1):
+            return detect(self.detector, photos)
+        with ThreadPoolExecutor(1) as pool:
+            encoded = pool.submit(first.whole, self.namer.encoder)
+            found = detect(self.detector, photos)
+            encoded.result()
+        return found
 
     def name_detected(
         self, found: Detections, size: tuple[int, int], photo: PhotoRegions

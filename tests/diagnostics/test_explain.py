@@ -107,7 +107,7 @@ def test_a_facts_map_shows_its_objects_in_plain_words():
     assert why.headline.startswith("spoon beside cup")
     assert strongest.influence > 0.5
     assert geometry.shared(torch.tensor(strongest.box), torch.tensor(spoon.box)) > 0.3
-    assert "when the part of the spoon in" in why.text()
+    assert "when the part of the spoon near" in why.text()
     assert not {"nats", "log-odds", "E"} & set(why.text().split())
     assert 0 < (why.heatmap.grid != 0).sum() <= 36
 

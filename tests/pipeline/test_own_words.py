@@ -73,6 +73,17 @@ def test_skos_keeps_its_iris_and_broader_concepts(saved, tmp_path):
         assert json.loads(why.stdout)["claim"]["iri"].startswith("https://example.org/")
 
 
+def test_terms_that_are_all_built_in_need_no_text_model(models, saved, monkeypatch):
+    monkeypatch.setattr(siglip_text, "embed_captions", lambda _: pytest.fail("the text model ran"))
+    files = (
+        saved("a.txt", "Beaches"),
+        saved("b.ttl", 'ex:1 a skos:Concept ; skos:prefLabel "monochrome" .'),
+    )
+    (scene,) = img2kg.extract(PHOTOS / "photographer.jpg", device="cpu", concepts=files)
+    built_in, own = scene.concepts
+    assert (own.iri, own.score) == ("https://example.org/1", built_in.score)
+
+
 def test_a_users_class_names_a_box_that_keeps_its_relations(models, saved):
     (before,) = img2kg.extract(COFFEE, device="cpu")
     classes = """ex:EspressoCup rdfs:subClassOf obj:Cup . ex:BeerTankard rdfs:subClassOf obj:Cup .

@@ -1,5 +1,6 @@
 """Calibrated log-odds that a photo is about each concept, from its SigLIP vector."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -15,6 +16,7 @@ LOWEST = 0.2  # no concept under this confidence is kept
 _USUAL = 0.66  # how much of a concept's likeness to the usual photo is taken off
 CLEAR_LEAD = 2.0  # in logits: a longer lead says no more
 _RIVALS = 64  # only the best concepts of a photo can take the lead from another
+_SHORT_LIST = 20  # of a user's terms
 _SYNONYMS = 0.7  # the cosine over which a user's term is no rival of a concept
 _MOST_FROM_PROBE = 4.5  # in logits, so that a probe can't fire on pictures unlike those it knows
 
@@ -42,7 +44,9 @@ class ConceptScorer:
         self._usual_match = (self.directions @ vocabulary.usual_photo).clamp(min=0)
         self._from_photograph = SCALE * (text - vocabulary.photograph)
         self._cautions = torch.full((len(text),), vocabulary.config.shared.caution)
-        self._cautions[len(shipped) :] /= 2  # users list what they expect their photos to show
+        # A short list has what its user expects to see. In a long one, each term is rarer.
+        self._cautions[len(shipped) :] /= 2
+        self._cautions[len(shipped) :] += math.log(max(1, len(own) / _SHORT_LIST)) / 2
         self._medium_bars = F.pad(vocabulary.medium_bars, (0, len(own)))
         self._facets, self._is_medium = self._facets_of(shipped)
         self._rivals = self._facets[:, None] == self._facets  # [concept, rival]
