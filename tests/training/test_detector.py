@@ -13,7 +13,7 @@ import img2kg
 from img2kg import Box, Scene, SceneObject
 from img2kg.training.box_scores import box_ap
 from img2kg.training.detector import _scenes
-from img2kg.vision.configs import DEICTIC
+from img2kg.vision.hub import VGG16
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +37,12 @@ def test_the_tutorial_ends_with_answers(tutorial):
 def test_the_papers_pipeline_runs_with_its_faster_rcnn(tutorial):
     folder, _ = tutorial
     photos = sorted((folder / "new").rglob("*.png"))[:6]
-    options = {"detector": folder / "detector.safetensors", "min_confidence": 0.2}
-    scenes = list(img2kg.extract(photos, papers=True, **options))
-    predicates = {fact.predicate for scene in scenes for fact in scene.relations}
-    assert predicates & set(DEICTIC)
+    options = {"detector": folder / "detector.safetensors", "object_threshold": 0.2}
+    scenes = list(img2kg.extract(photos, papers=True, min_confidence=0.2, **options))
+    models = {(m.role, m.name) for scene in scenes for m in scene.extraction.models}
+    assert {name for role, name in models if role == "features"} == {VGG16.repository}
+    assert ("detector", "detector.safetensors") in models
+    assert any(fact.predicate != "leftOf" for scene in scenes for fact in scene.relations)
     assert not any(scene.concepts for scene in scenes)
 
 
