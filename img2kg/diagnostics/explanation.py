@@ -5,12 +5,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import torch
 from PIL import Image
 
 from img2kg.diagnostics.occlusion import FLAT, Heatmap, Region
 from img2kg.diagnostics.wording import names_of, place_in_photo, scored, sentence, the
 from img2kg.knowledge.logic import formula
 from img2kg.scene import Box, Concept, Relation, Scene, SceneObject
+from img2kg.vision import geometry
 
 
 class Evidence(NamedTuple):
@@ -160,10 +162,10 @@ class FactExplanation(Explanation):
 
     def _part(self, box: Box) -> str:
         """The place, and the claim's object that lies there. Of two, the smaller."""
-        things = sorted(self.pair, key=lambda at: _area(self.scene.objects[at].box))
+        boxes = {at: self.scene.objects[at].box for at in self.pair}
         place = super()._part(box)
-        for at in things:
-            if _covers(box, self.scene.objects[at].box):
+        for at in sorted(boxes, key=lambda at: boxes[at].width * boxes[at].height):
+            if geometry.shared(*torch.tensor([box, boxes[at]], dtype=torch.float64)) > 1 / 3:
                 return f"the part of {the(names_of(self.scene)[at])} near {place}"
         return place
 
@@ -195,17 +197,6 @@ class FactExplanation(Explanation):
             "findings": self.findings(),
             "evidence": evidence,
         }
-
-
-def _area(box: Box) -> float:
-    return box.width * box.height
-
-
-def _covers(mask: Box, box: Box) -> bool:
-    """Whether the two share a third of the smaller."""
-    width = min(mask.x2, box.x2) - max(mask.x1, box.x1)
-    height = min(mask.y2, box.y2) - max(mask.y1, box.y1)
-    return max(width, 0) * max(height, 0) > min(_area(mask), _area(box)) / 3
 
 
 def _sigmoid(log_odds: float) -> float:

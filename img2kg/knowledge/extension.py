@@ -5,32 +5,36 @@ from collections.abc import Iterable, Iterator
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.namespaces import OURS, expand, shorten
-from img2kg.knowledge.ontology import ROOT, Ontology, builtin, builtin_triples, gives_way
+from img2kg.knowledge.namespaces import OURS, shorten
+from img2kg.knowledge.ontology import (
+    ROOT,
+    Ontology,
+    builtin,
+    builtin_triples,
+    gives_way,
+    named_nodes,
+)
 from img2kg.knowledge.rdffile import RdfInput, name_of_input, read_quads
 from img2kg.tally import log
 
-
-def _nodes(names: str) -> list[ox.NamedNode]:
-    return [ox.NamedNode(expand(name)) for name in names.split()]
-
-
-_A, _CLASS, _RELATION, _OBJECT = _nodes(f"rdf:type owl:Class owl:ObjectProperty kg:{ROOT}")
-_SUBCLASS, _SUBPROPERTY, _INVERSE = _nodes("rdfs:subClassOf rdfs:subPropertyOf owl:inverseOf")
-_SAME_CLASS, _SAME_RELATION = _nodes("owl:equivalentClass owl:equivalentProperty")
-_BROADER, _NARROWER = _nodes("skos:broader skos:narrower")
+_A, _CLASS, _RELATION, _OBJECT = named_nodes(f"rdf:type owl:Class owl:ObjectProperty kg:{ROOT}")
+_SUBCLASS, _SUBPROPERTY, _INVERSE = named_nodes("rdfs:subClassOf rdfs:subPropertyOf owl:inverseOf")
+_SAME_CLASS, _SAME_RELATION = named_nodes("owl:equivalentClass owl:equivalentProperty")
+_BROADER, _NARROWER = named_nodes("skos:broader skos:narrower")
 _EQUIVALENT = {_SAME_CLASS: _SUBCLASS, _SAME_RELATION: _SUBPROPERTY}
-_OF_CLASSES = {_CLASS, _SUBCLASS, *_nodes("rdfs:Class owl:disjointWith")}
-_BETWEEN_RELATIONS = {_SUBPROPERTY, _INVERSE, *_nodes("owl:propertyDisjointWith")}
+_OF_CLASSES = {_CLASS, _SUBCLASS, *named_nodes("rdfs:Class owl:disjointWith")}
+_BETWEEN_RELATIONS = {_SUBPROPERTY, _INVERSE, *named_nodes("owl:propertyDisjointWith")}
 _OF_RELATIONS = {
     _RELATION,
     *_BETWEEN_RELATIONS,
-    *_nodes("rdf:Property owl:SymmetricProperty owl:AsymmetricProperty owl:IrreflexiveProperty"),
+    *named_nodes(
+        "rdf:Property owl:SymmetricProperty owl:AsymmetricProperty owl:IrreflexiveProperty"
+    ),
 }
-_OF_VALUES = set(_nodes("owl:DatatypeProperty owl:AnnotationProperty"))
-_REFUSED = set(_nodes("owl:TransitiveProperty owl:ReflexiveProperty owl:propertyChainAxiom"))
-_LEFT_OUT = set(_nodes("owl:imports owl:FunctionalProperty owl:InverseFunctionalProperty"))
-_TOPS = set(_nodes("owl:Thing owl:topObjectProperty rdfs:Resource"))
+_OF_VALUES = set(named_nodes("owl:DatatypeProperty owl:AnnotationProperty"))
+_REFUSED = set(named_nodes("owl:TransitiveProperty owl:ReflexiveProperty owl:propertyChainAxiom"))
+_LEFT_OUT = set(named_nodes("owl:imports owl:FunctionalProperty owl:InverseFunctionalProperty"))
+_TOPS = set(named_nodes("owl:Thing owl:topObjectProperty rdfs:Resource"))
 
 
 def load_ontology(*files: RdfInput) -> Ontology:

@@ -56,6 +56,11 @@ def identifier(text: str, letters_below: int = 0xD800) -> str:
     return name if name and not name[0].isdigit() else f"_{name}"
 
 
+def named_nodes(names: str) -> list[ox.NamedNode]:
+    """The nodes of prefixed names, such as "rdf:type owl:Class"."""
+    return [ox.NamedNode(expand(name)) for name in names.split()]
+
+
 def name_from(label: str) -> str:
     """The name of a class or concept that has only a label: "DiningTable"."""
     return identifier("".join(word.capitalize() for word in words_of(label)))

@@ -12,19 +12,14 @@ import pyoxigraph as ox
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.formats.termlist import MAX_TERMS, TOO_MANY, checked_term
-from img2kg.knowledge.namespaces import OURS, ending_of, expand, shorten
-from img2kg.knowledge.ontology import builtin
+from img2kg.knowledge.namespaces import OURS, ending_of, shorten
+from img2kg.knowledge.ontology import builtin, named_nodes
 from img2kg.knowledge.rdffile import read_quads
 from img2kg.tally import say_count
 
-
-def _nodes(names: str) -> list[ox.NamedNode]:
-    return [ox.NamedNode(expand(name)) for name in names.split()]
-
-
-_A, _CONCEPT, _BROADER, _NARROWER = _nodes("rdf:type skos:Concept skos:broader skos:narrower")
-_PREFERRED, _LABEL = _nodes("skos:prefLabel rdfs:label")
-_WORDS = {_PREFERRED, _LABEL, *_nodes("skos:altLabel skos:hiddenLabel kg:prompt")}
+_A, _CONCEPT, _BROADER, _NARROWER = named_nodes("rdf:type skos:Concept skos:broader skos:narrower")
+_PREFERRED, _LABEL = named_nodes("skos:prefLabel rdfs:label")
+_WORDS = {_PREFERRED, _LABEL, *named_nodes("skos:altLabel skos:hiddenLabel kg:prompt")}
 _SEARCHED = 8_000_000  # the bytes of a file in which to look for a concept's line
 
 

@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-import pyoxigraph as ox
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional as F
 
-from img2kg.knowledge.ontology import FOLDER, Ontology
+from img2kg.knowledge.ontology import Ontology
 from img2kg.photos.decode import open_photo
 from img2kg.progress import track
 from img2kg.training.captions import JudgedPhoto, Patterns, judged_by_captions
@@ -20,6 +19,7 @@ from img2kg.training.concept_trials import concept_trials
 from img2kg.training.features import in_threads
 from img2kg.training.fitting import minimise
 from img2kg.training.metrics import lowest_threshold
+from img2kg.training.spellings import training_ontology
 from img2kg.vision.configs import SharedCalibration
 from img2kg.vision.encoders.base import Encoder, PhotoRegions
 from img2kg.vision.naming.concepts import CLEAR_LEAD, MONOCHROME, ConceptScorer
@@ -39,7 +39,7 @@ def fit_concepts(
     draft: VocabularyVectors, encoder: Encoder, captions: Path, patterns: Patterns
 ) -> VocabularyVectors:
     """Train on the `train` rows. `patterns` judge the calibration, and on `val` the threshold."""
-    ontology = Ontology(quad.triple for quad in ox.parse(path=FOLDER / "datasets.ttl"))
+    ontology = training_ontology()
     rows = list(judged_by_captions(captions, _own_patterns(ontology) | dict(patterns)))
     train = [_with_implied(row, ontology) for row in rows if row.split == "train"]
     greyed = train[::_GREYED]

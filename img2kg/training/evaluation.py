@@ -131,9 +131,10 @@ def evaluate_captions(
     if settings.papers:
         raise Img2kgError("the papers' pipeline has no concepts to score: leave out --papers")
     predictor = ModelPredictor(settings)
+    compiled = read_patterns(patterns)
     scores: list[Score] = []
     for file in files:
-        rows = judged_by_captions(file, read_patterns(patterns))
+        rows = judged_by_captions(file, compiled)
         photos = [row for row in rows if row.split in (split, None)]
         if not photos:
             raise Img2kgError(f"{file} has no `{split}` rows")

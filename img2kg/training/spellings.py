@@ -56,8 +56,7 @@ def _key(predicate: str) -> str:
 
 @cache
 def _relations() -> dict[tuple[str, str], dict[str, None]]:
-    additions = ox.parse(path=FOLDER / "datasets.ttl")
-    ontology = Ontology(quad.triple for quad in additions)
+    ontology = training_ontology()
     relations: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for term in ontology.relations.values():
         wordings = {
@@ -79,3 +78,9 @@ def _inflections(phrase: str) -> Iterator[str]:
     for stem in (verb.removesuffix("e"), verb + verb[-1], re.sub("y$", "i", verb)):
         for ending in ("es", "ed", "ing"):
             yield f"{stem}{ending}{space}{rest}"
+
+
+@cache
+def training_ontology() -> Ontology:
+    """The built-in ontology, with what it takes to read data sets."""
+    return Ontology(quad.triple for quad in ox.parse(path=FOLDER / "datasets.ttl"))

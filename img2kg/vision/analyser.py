@@ -13,6 +13,7 @@ from img2kg.scene import Fact, Relation, Scene, SceneObject
 from img2kg.vision import geometry
 from img2kg.vision.analysis import Analysis
 from img2kg.vision.classifier import ObjectClassifier
+from img2kg.vision.configs import LOWEST
 from img2kg.vision.detectors.base import Detections, detect, distinct, hunches
 from img2kg.vision.device import is_out_of_memory
 from img2kg.vision.encoders.base import Encoder, PhotoRegions
@@ -21,7 +22,7 @@ from img2kg.vision.naming.namer import Namer
 from img2kg.vision.naming.vocabulary import shipped_vocabulary
 from img2kg.vision.pixels import SizedImage
 from img2kg.vision.relations.scorer import RelationScorer, ScenePairs
-from img2kg.vision.relations.shortlist import LOWEST, shortlist
+from img2kg.vision.relations.shortlist import shortlist
 from img2kg.vision.runtimes.registry import runtime_for
 from img2kg.vision.settings import OBJECT_CLASSIFIER, Plan
 

@@ -6,6 +6,7 @@ from msgspec import Struct, to_builtins
 
 BRANCHES = ("labels", "masks", "boxes", "pixels")
 DEICTIC = ("above", "below", "beside", "inFrontOf", "behind")  # the pair MLP's classes
+LOWEST = 0.2  # no fact or concept under this confidence is kept
 
 Ranges = dict[str, dict[str, list[float]]]  # by network and module: its input's least and greatest
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from img2kg.scene import SceneObject
 from img2kg.vision.configs import PromptedTerm
-from img2kg.vision.naming.vocabulary import SCALE, VocabularyVectors, prompt_owners
+from img2kg.vision.naming.vocabulary import SCALE, VocabularyVectors, hierarchy_of, prompt_owners
 
 SURE = 0.75  # the chance that a class needs, or else its super-class is named
 _SUREST = 0.97  # a region may always show something that has no class
@@ -24,14 +24,10 @@ class ClassTree:
         prompts: Tensor | None = None,
     ) -> None:
         self.entries = [*vocabulary.config.classes, *own]
-        self.columns = {entry.key: column for column, entry in enumerate(self.entries)}
+        self.columns, self.under = hierarchy_of(self.entries)
         shipped = vocabulary.prompts
         self._prompts = shipped if prompts is None else torch.cat([shipped, prompts])
         self._owners = prompt_owners(self.entries)
-        self.under = torch.eye(len(self.entries)).bool()  # [a, b]: a is b, or a kind of it
-        for column, entry in enumerate(self.entries):
-            above = [self.columns[key] for key in entry.above if key in self.columns]
-            self.under[column, above] = True
         self._depths = self.under.sum(1)
         self._is_general = self.under.sum(0) > 1
 

@@ -8,11 +8,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from img2kg.scene import Concept
-from img2kg.vision.configs import PromptedTerm
-from img2kg.vision.naming.vocabulary import SCALE, VocabularyVectors
+from img2kg.vision.configs import LOWEST, PromptedTerm
+from img2kg.vision.naming.vocabulary import SCALE, VocabularyVectors, hierarchy_of
 
 MEDIA, MONOCHROME = "media", "black and white"
-LOWEST = 0.2  # no concept under this confidence is kept
 _USUAL = 0.66  # how much of a concept's likeness to the usual photo is taken off
 CLEAR_LEAD = 2.0  # in logits: a longer lead says no more
 _RIVALS = 64  # only the best concepts of a photo can take the lead from another
@@ -36,7 +35,7 @@ class ConceptScorer:
     ) -> None:
         self._vocabulary, shipped = vocabulary, vocabulary.config.concepts
         self.entries = [*shipped, *own]
-        self.columns = {entry.key: column for column, entry in enumerate(self.entries)}
+        self.columns, under = hierarchy_of(self.entries)
         self._fitted = [self.columns[label] for label in vocabulary.config.fitted]
         text = vocabulary.concepts if vectors is None else torch.cat([vocabulary.concepts, vectors])
         self.directions = SCALE * (text - vocabulary.concepts.mean(0))  # [C, 768]
@@ -49,10 +48,7 @@ class ConceptScorer:
         self._cautions[len(shipped) :] += math.log(max(1, len(own) / _SHORT_LIST)) / 2
         self._medium_bars = F.pad(vocabulary.medium_bars, (0, len(own)))
         self._facets, self._is_medium = self._facets_of(shipped)
-        self._rivals = self._facets[:, None] == self._facets  # [concept, rival]
-        for column, entry in enumerate(self.entries):
-            above = [self.columns[key] for key in entry.above if key in self.columns]
-            self._rivals[[column, *above], column] = False
+        self._rivals = (self._facets[:, None] == self._facets) & ~under.T  # [concept, rival]
         units = F.normalize(self.directions)
         self._rivals[len(shipped) :] &= units[len(shipped) :] @ units.T < _SYNONYMS
 
@@ -104,4 +100,4 @@ class ConceptScorer:
         is_medium = facets == names.index(MEDIA)
         likeness = self.directions[len(shipped) :] @ F.normalize(self.directions[: len(shipped)]).T
         nearest = likeness.masked_fill(is_medium, -1).argmax(1)
-        return torch.cat([facets, facets[nearest]]), torch.cat([is_medium, is_medium[nearest]])
+        return torch.cat([facets, facets[nearest]]), F.pad(is_medium, (0, len(nearest)))

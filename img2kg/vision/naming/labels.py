@@ -27,7 +27,7 @@ _NOT_A_PERSON = 4.0  # by which a primate must beat "person"
 
 _WORN = ("clothing", "accessory")
 _PICTURES = ("artwork", "painting", "drawing", "photograph", "poster", "tapestry", "mosaic")
-_TOUCHING, _SAME_THING = 0.3, 0.7  # the share of the smaller of two boxes that lies in the other
+_TOUCHING, SAME_THING = 0.3, 0.7  # the share of the smaller of two boxes that lies in the other
 
 
 class Regions(NamedTuple):
@@ -66,7 +66,7 @@ class LabelChecker:
             renamed[at] = self._promoted(hunch, logits[at])
         shared = geometry.shared(regions.boxes[:, None], regions.boxes[None]).tolist()
         for at, thing in renamed.items():
-            repeated = (kept[n] for n in kept if shared[at][n] > _SAME_THING)
+            repeated = (kept[n] for n in kept if shared[at][n] > SAME_THING)
             if thing and not any(self.tree.related(thing.label, o.label) for o in repeated):
                 kept[at] = thing
         return tuple(kept[at] for at in sorted(kept))

@@ -11,13 +11,12 @@ from img2kg.vision.analysis import Analysis
 from img2kg.vision.configs import PromptedTerm
 from img2kg.vision.naming.classes import ClassTree
 from img2kg.vision.naming.concepts import ConceptScorer
-from img2kg.vision.naming.labels import NAMEABLE, PLAIN_SIGHT, handicap
+from img2kg.vision.naming.labels import NAMEABLE, PLAIN_SIGHT, SAME_THING, handicap
 from img2kg.vision.naming.vocabulary import mean_of_prompts, shipped_vocabulary
 
 # In logits, by which a user's class must beat the label that a box has.
 _KIND_MARGIN = 1.5  # where it is a kind of that label's class
 _MARGIN = 3.0
-_SAME_THING = 0.7
 
 
 class OwnConcepts:
@@ -129,4 +128,4 @@ def _vectors(analysis: Analysis) -> Tensor:
 
 
 def _repeats(a: Box, b: Box) -> bool:
-    return bool(geometry.shared(torch.tensor(a), torch.tensor(b)) > _SAME_THING)
+    return bool(geometry.shared(torch.tensor(a), torch.tensor(b)) > SAME_THING)

@@ -46,6 +46,15 @@ def mean_of_prompts(entries: Sequence[PromptedTerm], vectors: Tensor) -> Tensor:
     return F.normalize(sums.index_add(0, prompt_owners(entries), vectors))
 
 
+def hierarchy_of(entries: Sequence[PromptedTerm]) -> tuple[dict[str, int], Tensor]:
+    """Each entry's column by its key, and [a, b]: whether a is b, or is under it."""
+    columns = {entry.key: column for column, entry in enumerate(entries)}
+    under = torch.eye(len(entries), dtype=torch.bool)
+    for column, entry in enumerate(entries):
+        under[column, [columns[key] for key in entry.above if key in columns]] = True
+    return columns, under
+
+
 def prompt_owners(entries: Sequence[PromptedTerm]) -> Tensor:
     """[P]: for each prompt, the place of its entry."""
     counts = torch.tensor([len(entry.prompts) for entry in entries], dtype=torch.long)

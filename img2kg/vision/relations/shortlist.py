@@ -3,11 +3,10 @@
 import torch
 
 from img2kg.scene import Fact, Scene
-from img2kg.vision.configs import DEICTIC
+from img2kg.vision.configs import DEICTIC, LOWEST
 from img2kg.vision.relations.budget import leading_pairs
 from img2kg.vision.relations.scorer import RelationScorer, ScenePairs
 
-LOWEST = 0.2  # no fact under this confidence is kept
 LEAST_MENTION = 0.3
 
 
