@@ -1,0 +1,1 @@
+"""Simulated rooms: things placed in three dimensions, their boxes, and their exact relations."""
