@@ -88,6 +88,7 @@ class SceneObject(Claim, frozen=True):
 
     label: Label  # empty where the class is unknown
     box: Box
+    weak: bool = False  # the detector doubts it, so it stands only with a sure interaction
 
 
 class Relation(Claim, frozen=True, array_like=True):
@@ -205,6 +206,12 @@ class Scene(Value, frozen=True, kw_only=True):
             return claim.certainty >= floor
 
         return self.keeping(passes)
+
+    def less_idle_weak(self) -> Self:
+        """The scene less the weak objects that are in no relation."""
+        related = {self.objects[relation.object] for relation in self.relations}
+        idle = {thing for thing in self.objects if thing.weak} - related
+        return self.keeping(lambda claim: claim not in idle) if idle else self
 
     def reviewed(self) -> Self:
         """The scene less its rejected claims. A rejected relation becomes a false one."""

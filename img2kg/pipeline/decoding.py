@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from img2kg.knowledge.consistency import ConsistentFacts
-from img2kg.knowledge.ontology import Ontology, builtin
+from img2kg.knowledge.ontology import Ontology, Term, builtin, relation_names
 from img2kg.knowledge.terms import DEFAULT_BASE, class_term, relation_term
 from img2kg.scene import Box, Relation, Scene
 from img2kg.vision.relations.budget import FACTS_EACH, leading_pairs
+from img2kg.vision.relations.priority import specks, tier
+
+_SURE = 0.5  # the least confidence of a fact that brings a weak box into the graph
 
 
 @dataclass(frozen=True)
@@ -27,26 +30,30 @@ class Decoder:
         return repr((thresholds, self.min_confidence, self.ontology.additions))
 
     def __call__(self, candidates: Scene) -> Scene:
-        """The scene's facts, given candidates by falling chance that a person mentions them.
+        """The scene's facts, given candidates from the one most worth stating.
 
         What is under the floor goes first, and so can neither displace a fact nor use up a budget.
-        A relation that others entail is taken late, as it says the least.
+        The most specific facts are taken first, and among those the surest.
         """
         if self.min_confidence is None:
             concepts = (c for c in candidates.concepts if c.certainty >= self.concept_threshold)
             scene = candidates.above(0, self.thresholds).replace(concepts=tuple(concepts))
         else:
             scene = self._with_floor_recorded(candidates.above(self.min_confidence))
-        pairs = leading_pairs((claim.subject, claim.object, 1) for claim in scene.relations)
-        parents = self.ontology.rules.parents
-        general = set().union(*parents.values()) - parents.keys()
-        learned = [claim for claim in scene.relations if (claim.subject, claim.object) in pairs]
-        learned.sort(key=lambda claim: (claim.predicate in general, -claim.certainty))
-        defined = left_of([thing.box for thing in scene.objects])
-        return scene.replace(relations=tuple(self._take([*learned, *defined], scene)))
+        offered = [claim for claim in scene.relations if self._bears_its_object(claim, scene)]
+        pairs = leading_pairs((claim.subject, claim.object, 1) for claim in offered)
+        learned = [claim for claim in offered if (claim.subject, claim.object) in pairs]
+        learned.sort(key=lambda claim: (-tier(claim.predicate), -claim.certainty))
+        claims = [*learned, *_left_of_main_objects(scene)]
+        return scene.replace(relations=tuple(self._take(claims, scene))).less_idle_weak()
+
+    def _bears_its_object(self, claim: Relation, scene: Scene) -> bool:
+        """A weak box takes a sure fact, however low the floor is set."""
+        sure = max(_SURE, self.thresholds.get(claim.predicate, 0))
+        return claim.certainty >= sure or not scene.objects[claim.object].weak
 
     def _take(self, claims: Iterable[Relation], scene: Scene) -> Iterator[Relation]:
-        """Those that are new, consistent and within budget, and that close no cycle.
+        """Those that say something new, are consistent and within budget, and close no cycle.
 
         Whether a claim is taken never depends on those after it.
         """
@@ -54,25 +61,57 @@ class Decoder:
         classes = [class_term(thing.label, ontology, DEFAULT_BASE) for thing in scene.objects]
         facts = ConsistentFacts(ontology, classes)
         successors: defaultdict[tuple[str, int], set[int]] = defaultdict(set)
+        said: defaultdict[frozenset[int], set[str]] = defaultdict(set)  # of each pair
         spent: Counter[int] = Counter()
-        for claim in claims:
+
+        def take(claim: Relation) -> bool:
             name = relation_term(claim.predicate, ontology, DEFAULT_BASE).name
-            fact = claim.subject, name, claim.object
-            if spent[claim.subject] >= FACTS_EACH or fact in facts.true:
-                continue
+            fact, pair = (claim.subject, name, claim.object), frozenset(claim.fact[::2])
+            if fact in facts.true or _says_less(name, said[pair]):
+                return False
             ordered = [f for f in facts.entailed(fact) if f[1] in ontology.rules.asymmetric]
             if any(_reaches(successors, p, o, s) for s, p, o in ordered) or not facts.add(fact):
-                continue
-            spent[claim.subject] += 1
+                return False
+            said[pair].update(other for _, other, _ in facts.entailed(fact))
             for subject, predicate, target in ordered:
                 successors[predicate, subject].add(target)
-            yield claim
+            return True
+
+        for claim in claims:
+            if spent[claim.subject] < FACTS_EACH and take(claim):
+                spent[claim.subject] += 1
+                yield claim
+                is_on = claim.predicate == "rides" and self._is_ridden_on(classes[claim.object])
+                if is_on and take(on := claim.replace(predicate="on")):
+                    yield on
+
+    def _is_ridden_on(self, kind: Term) -> bool:
+        """A rider is on a horse or a board, but not on a bus."""
+        mounts = self.ontology.annotations(self.ontology.relations["rides"], "kg:riddenOn")
+        return any(term.iri in mounts for term in self.ontology.types(kind))
 
     def _with_floor_recorded(self, scene: Scene) -> Scene:
         if scene.extraction is None:
             return scene
         floor = str(float(self.min_confidence or 0))
         return scene.replace(extraction=scene.extraction.with_setting("min_confidence", floor))
+
+
+def _says_less(name: str, said: set[str]) -> bool:
+    """Whether a pair already has a more specific built-in relation than this one.
+
+    One who holds an umbrella is also below it, which is news. That a cup is above its table is not.
+    """
+    if name in ("above", "below"):
+        return not said.isdisjoint(("on", "inside"))
+    return any(tier(other) > tier(name) for other in said & relation_names())
+
+
+def _left_of_main_objects(scene: Scene) -> Iterator[Relation]:
+    tiny = specks([thing.box for thing in scene.objects], scene.size)
+    main = [at for at, thing in enumerate(scene.objects) if not (thing.weak or tiny[at])]
+    for claim in left_of([scene.objects[at].box for at in main]):
+        yield claim.replace(subject=main[claim.subject], object=main[claim.object])
 
 
 def left_of(boxes: Sequence[Box]) -> Iterator[Relation]:

@@ -43,6 +43,13 @@ def label_prompts(label: str) -> list[str]:
     return [_photo_of(_with_article(plain(label)))]
 
 
+def interaction_prompt(relation: str, label: str, ontology: Ontology) -> str:
+    """For a person who does this to a thing of that class or, with no label, to anything."""
+    term = ontology.relations.get(relation)
+    phrases = [*ontology.annotations(term, "kg:prompt"), term.label] if term else [relation]
+    return _photo_of(f"a person {phrases[0]} {_with_article(label) if label else 'something'}")
+
+
 def shipped_classes() -> list[PromptedTerm]:
     ontology = builtin()
     return [class_entry(term, ontology) for term in ontology.classes.values() if term.name != ROOT]

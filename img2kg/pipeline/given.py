@@ -105,7 +105,7 @@ def fitted(given: Scene, size: tuple[int, int]) -> tuple[SceneObject, ...]:
     """
     _check_scale(given, size)
     usable = (thing for thing in given.objects if not _fault(thing.box, size))
-    return tuple(thing.replace(box=_clipped(thing.box, size)) for thing in usable)
+    return tuple(thing.replace(box=_clipped(thing.box, size), weak=False) for thing in usable)
 
 
 def say_misfits(row: Row, size: tuple[int, int], tally: Tally) -> None:

@@ -1,6 +1,6 @@
 """Making confidences match accuracy, and choosing the default thresholds, on `val`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -8,22 +8,21 @@ from torch.nn import functional as F
 
 from img2kg.errors import Img2kgError
 from img2kg.progress import track
-from img2kg.scene import Scene
 from img2kg.training import trials
 from img2kg.training.box_scores import fitted_threshold
 from img2kg.training.fitting import minimise
 from img2kg.training.labelling import Labelling
 from img2kg.training.metrics import lowest_threshold
+from img2kg.training.rescoring import detectable, fit_rescorer
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Trials
+from img2kg.vision.relations.rescoring import Rescorer
 from img2kg.vision.settings import Settings
-from img2kg.words import plain
 
-# What the default thresholds aim at on `val`. With detected boxes, a loose box counts as a mistake.
+# What the default thresholds aim at. With detected boxes, a loose box counts as a mistake.
 PRECISION, DETECTED_PRECISION = 0.88, 0.8
 USEFUL = 0.75  # a relation with less precision than this is left out
 _LEAST_HITS = 5
-_LEAST_DETECTED = 50
 
 
 def calibrate(
@@ -33,9 +32,30 @@ def calibrate(
 ) -> None:
     """Set the model's calibration and thresholds. Relation r is judged by source `references[r]`.
 
-    Each relation is fitted on true boxes. Those of a source that judges whole photos are then
-    corrected together for detected boxes, since a fact about a wrong box is a wrong fact.
+    Each relation is fitted on true boxes, which is what `--boxes` gets. A rescorer is then fitted
+    on detected boxes, since a fact about a wrong box is a wrong fact.
     """
+    model = predictor.scorer.model
+    evidence = _fit_true_boxes(predictor, labelled, references)
+    thresholds: dict[str, float] = {}
+    for number in sorted(set(references)):
+        columns = [model.columns[n] for n in model.config.thresholds if n not in model.rescored]
+        judged = {model.names[c]: evidence[c] for c in columns if references[c] == number}
+        if judged:
+            pooled = np.concatenate(list(judged.values()))
+            thresholds |= _useful(judged, _threshold(pooled, PRECISION))
+    if rescorer := model.heads[0].rescorer:
+        numbers = {references[model.columns[name]] for name in rescorer.relations}
+        thresholds |= _fit_detected(predictor, rescorer, [labelled[n] for n in sorted(numbers)])
+    model.config.thresholds = thresholds
+
+
+def _fit_true_boxes(
+    predictor: ModelPredictor,
+    labelled: Sequence[tuple[Source, Labelling]],
+    references: Sequence[int],
+) -> list[Trials]:
+    """Fit each relation on `val`, and return its trials as they then stand."""
     model, rules = predictor.scorer.model, predictor.scorer.rules
     scales, shifts = predictor.scorer.calibration
     given: dict[int, Trials] = {}
@@ -51,41 +71,47 @@ def calibrate(
         rows = rows[np.isin(rows["relation"], wordings)]
         scales[column], shifts[column] = fitted = platt(rows)
         evidence.append(_rescaled(rows, *fitted))
+    return evidence
 
+
+def _fit_detected(
+    predictor: ModelPredictor, rescorer: Rescorer, labelled: Sequence[tuple[Source, Labelling]]
+) -> dict[str, float]:
+    """Fit the rescorer, and return the thresholds of its relations.
+
+    Few rows have a photo, and it has few weights, so it takes `train` as well as `val`.
+    """
+    detected = [(one, predictor.detect_all(detectable(source))) for source, one in labelled]
+    fit_rescorer(predictor, rescorer, ((one, *p) for one, photos in detected for p in photos))
+    columns = {name: predictor.scorer.model.columns[name] for name in rescorer.relations}
+    facts, photos = (
+        np.concatenate([judge(predictor, *source) for source in detected])
+        for judge in (trials.end_to_end, trials.by_photo)
+    )
+    pooled = facts[np.isin(facts["relation"], list(columns.values()))]
+    judged = {name: photos[photos["relation"] == column] for name, column in columns.items()}
+    return _useful(judged, _threshold(pooled, DETECTED_PRECISION))
+
+
+def _threshold(rows: Trials, precision: float) -> float:
+    """Calibrated confidences are steadier evidence of precision than a few verdicts are."""
+    return lowest_threshold(rows["confidence"], rows["confidence"], precision)
+
+
+def _useful(judged: Mapping[str, Trials], threshold: float) -> dict[str, float]:
+    """The threshold, for each relation that is right often enough above it."""
     thresholds = {}
-    for number in given:
-        source, labelling = labelled[number]
-        columns = [model.columns[name] for name in model.config.thresholds]
-        columns = [column for column in columns if references[column] == number]
-        if not columns:
-            continue
-        pooled = np.concatenate([evidence[column] for column in columns])
-        photos = predictor.detect_all(_detectable(predictor, source) if labelling.whole else [])
-        detected = trials.end_to_end(predictor, labelling, photos)
-        detected = detected[np.isin(detected["relation"], columns) & (detected["confidence"] > 0)]
-        wanted = PRECISION
-        if detected["true"].sum() >= _LEAST_DETECTED:
-            wanted = DETECTED_PRECISION
-            scale, shift = platt(detected)
-            pooled = _rescaled(detected, scale, shift)
-            for column in columns:
-                scales[column] *= scale
-                shifts[column] = shifts[column] * scale + shift
-                evidence[column] = _rescaled(evidence[column], scale, shift)
-        # Calibrated confidences are steadier evidence of precision than a few verdicts are.
-        threshold = lowest_threshold(pooled["confidence"], pooled["confidence"], wanted)
-        for column in columns:
-            rows = evidence[column]
-            asserted = rows["true"][rows["confidence"] >= threshold]
-            useful = asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL
-            if useful and not rows["true"].all():
-                thresholds[model.names[column]] = threshold
-    model.config.thresholds = thresholds
+    for name, rows in judged.items():
+        asserted = rows["true"][rows["confidence"] >= threshold]
+        if asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL and not rows["true"].all():
+            thresholds[name] = threshold
+    return thresholds
 
 
 def fit_object_threshold(sources: Sequence[Source], settings: Settings, split: str) -> float:
     """The detector's threshold. Every object of its classes must be labelled in these photos."""
-    photos = [scene for source in sources for scene in _photos(source, split, held_out=True)]
+    scenes = (scene for source in sources for scene in source.scenes(split, held_out=True))
+    photos = [scene for scene in scenes if scene.image]
     found = [scene for _, scene in ModelPredictor(settings).detect_all(photos, threshold=0.5)]
     if not any(scene.objects for scene in found):
         paths = ", ".join(str(source.path) for source in sources)
@@ -113,12 +139,3 @@ def _rescaled(rows: Trials, scale: float, shift: float) -> Trials:
     rows = rows.copy()
     rows["confidence"] = (logits * scale + shift).sigmoid().numpy()
     return rows
-
-
-def _detectable(predictor: ModelPredictor, source: Source) -> list[Scene]:
-    known = set(predictor.detector.labels.values())
-    return [s for s in _photos(source, "val") if all(plain(o.label) in known for o in s.objects)]
-
-
-def _photos(source: Source, split: str, held_out: bool = False) -> list[Scene]:
-    return [scene for scene in source.scenes(split, held_out=held_out) if scene.image]

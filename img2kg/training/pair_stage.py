@@ -11,37 +11,50 @@ from torch.nn import functional as F
 
 from img2kg.training.fitting import Schedule, TrainingRun
 from img2kg.training.metrics import average_precision
-from img2kg.training.pairs import UNKNOWN, PairRows, as_pairs, column
+from img2kg.training.pairs import STRANGERS, UNKNOWN, PairRows, as_pairs, column
 from img2kg.vision import geometry
 from img2kg.vision.relations.network import WIDTH, PairNetwork, Pairs
+from img2kg.vision.relations.scorer import UNNAMED
+from img2kg.vision.text import shipped_vectors, vector_of
 
 Loss = Literal["sigmoid", "margin"]
 JITTER = 0.04  # of a box's side: about what a detector gets wrong
 _TEXT_NOISE = 0.02
+_LABEL_DROPOUT = 0.06
 _MOST_VALIDATED = 200_000
 
 
 class PairStage(nn.Module):
-    """The network, and a last layer for each source that takes up its source_heads of labelling."""
+    """The network, and a last layer for each source that takes up its own way of labelling.
 
-    def __init__(self, network: PairNetwork, text: Tensor, sources: int, relations: int) -> None:
+    With `rooms`, the last source is the simulation, and the network's own layer serves it.
+    """
+
+    def __init__(
+        self, network: PairNetwork, text: Tensor, sources: int, relations: int, rooms: bool = False
+    ) -> None:
         super().__init__()
-        self.network, self.text = network, text
+        self.network, self.text, self.rooms = network, text, rooms
         self.source_heads = nn.Parameter(torch.zeros(sources, relations, WIDTH))
 
     def forward(self, rows: PairRows, mirror: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         device = str(self.text.device)
         pairs, text = as_pairs(rows, device), self.text
         if self.training:
-            used, labels = pairs.labels.unique(return_inverse=True)
+            labels = _some_unknown(pairs.labels) if self.rooms else pairs.labels
+            used, labels = labels.unique(return_inverse=True)
             text = text[used] + _TEXT_NOISE * torch.randn_like(text[used])
             pairs = _disturbed(pairs._replace(labels=labels), mirror)
         truth, mention, fused = self.network(pairs, text)
-        source_heads = torch.einsum("pw,srw->psr", fused, self.source_heads)
-        own = source_heads[
-            torch.arange(len(rows), device=device), column(rows, "source", device).long()
-        ]
-        return truth + own, mention, fused
+        by_source = torch.einsum("pw,srw->psr", fused, self.source_heads)
+        by_source = F.pad(by_source, (0, 0, 0, 1))  # for the rooms
+        sources = column(rows, "source", device).long()
+        return truth + by_source[torch.arange(len(rows), device=device), sources], mention, fused
+
+    @torch.no_grad()
+    def room_layer(self, columns: list[int]) -> dict[str, Tensor]:
+        """The weights that score these relations as the rooms do. Take them before merging."""
+        return {key: value[columns] for key, value in self.network.scores.state_dict().items()}
 
     @torch.no_grad()
     def merge_source_heads(self, references: Sequence[int]) -> None:
@@ -79,7 +92,8 @@ class PairStage(nn.Module):
             return mean_precision(torch.cat(logits), rows)
 
         batch = min(512, max(16, len(train) // 50))
-        run.fit("pairs", self, Schedule(epochs, batch, 4e-3, 0.1), len(train), loss_of, score)
+        schedule = Schedule(epochs, batch, rate=4e-3, decay=0.2 if self.rooms else 0.1)
+        run.fit("pairs", self, schedule, len(train), loss_of, score)
 
 
 def masked_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -106,6 +120,21 @@ def mean_precision(logits: Tensor, rows: PairRows) -> float:
     scores, truth = logits.cpu().numpy(), rows["truth"]
     cells = [(rows["source"] == s)[:, None] & (truth != UNKNOWN) for s in np.unique(rows["source"])]
     return float(np.mean([average_precision(scores[c], truth[c] == 1) for c in cells]))
+
+
+def _some_unknown(labels: Tensor) -> Tensor:
+    """Drop some labels, so that a class which no data has falls back on geometry."""
+    strangers = torch.randint_like(labels, -STRANGERS, 0)
+    return strangers.where(torch.rand_like(labels.float()) < _LABEL_DROPOUT, labels)
+
+
+def stranger_vectors(seed: int) -> Tensor:
+    """[STRANGERS, 384]: some for a missing label, and the rest spread as the ontology's are."""
+    known = torch.stack(list(shipped_vectors().values()))
+    mixture = torch.randn(STRANGERS, len(known), generator=torch.Generator().manual_seed(seed))
+    vectors = F.normalize(known.mean(0) + mixture @ (known - known.mean(0)) / len(known) ** 0.5)
+    vectors[: STRANGERS // 6] = vector_of(UNNAMED)
+    return vectors
 
 
 def _disturbed(pairs: Pairs, mirror: bool) -> Pairs:

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from img2kg.knowledge.ontology import builtin
 from img2kg.scene import Scene
 from img2kg.training.labelling import Labelling
+from img2kg.training.rooms.scenes import Room
+from img2kg.training.rooms.truth import RELATIONS
 from img2kg.vision import geometry
 from img2kg.vision.detectors.coco import CLASSES
 from img2kg.vision.relations.network import Pairs
@@ -22,6 +24,8 @@ from img2kg.words import plain
 PairRows = NDArray[Any]
 UNKNOWN = -1
 _SILENT_PAIRS = 6  # drawn from a scene, among pairs that no label speaks of
+_ROOM_PAIRS = 24  # of a simulated room, among those that are related or whose boxes meet
+STRANGERS = 1000  # labels that stand for classes which no data has
 _APART_PAIRS = 4  # and among closed pairs with no relation whose boxes don't meet
 
 
@@ -31,6 +35,7 @@ class RowMaker:
     def __init__(self, relations: Sequence[str], seed: int) -> None:
         self.columns = {name: column for column, name in enumerate(relations)}
         self.labels: dict[str, int] = {}
+        self.strangers = range(-STRANGERS, 0)  # counted from the end of the table of text vectors
         self.label_counts: Counter[str] = Counter()
         self._random, self._renaming = random.Random(seed), random.Random(seed + 1)
         self.dtype = np.dtype(
@@ -40,6 +45,7 @@ class RowMaker:
                 ("aspect", "f4"),
                 ("labels", "i4", 2),
                 ("rivalry", "f2", geometry.RIVALRY),
+                ("context", "f2", geometry.CONTEXT),
                 ("source", "i2"),
                 ("truth", "i1", (len(relations),)),  # 1, 0 or UNKNOWN
                 ("mention", "i1", (len(relations),)),
@@ -55,26 +61,19 @@ class RowMaker:
         known = {fact: truth for fact, truth in known.items() if fact[1] in self.columns}
         closed = labelling.closed_pairs(scene)
         labelled = {(s, o) for s, _, o in known}
-        boxes, aspect = geometry.unit_boxes(scene)
-        meet = (geometry.overlap(boxes[:, None], boxes[None]) > 0).all(-1).tolist()
+        meet = _boxes_meet(scene)
         wanted = labelled | {(s, o) for s, o in closed if meet[s][o]}
         chosen = sorted(wanted) + self._sample(sorted(closed - wanted), _APART_PAIRS)
         if not scene.false_relations:
             chosen += self._silent_pairs(len(scene.objects), labelled | closed)
-        rows = np.zeros(len(chosen), self.dtype)
         if not chosen:
-            return rows
+            return np.zeros(0, self.dtype)
 
         names = [plain(thing.label) for thing in scene.objects]
         self.label_counts.update(names)
         if not labelling.predicates.as_spelled and self._renaming.random() < 0.5:
             names = [_detectors_words().get(name, name) for name in names]
-        labels = np.array([self.number(name) for name in names])
-        rows["aspect"] = aspect
-        rows["objects"] = index = np.array(chosen)
-        rows["boxes"], rows["labels"], rows["source"] = boxes.numpy()[index], labels[index], source
-        rivalry = geometry.rivalry(boxes, torch.from_numpy(labels)).numpy()
-        rows["rivalry"] = rivalry[index[:, 0], index[:, 1]]
+        rows = self._unjudged(scene, [self.number(name) for name in names], chosen, source)
 
         absent = np.array([0 if name in labelling.named else UNKNOWN for name in self.columns])
         # A few statements to be judged say nothing of what people would mention.
@@ -89,6 +88,40 @@ class RowMaker:
                 rows["mention"][cell] = truth
         return rows
 
+    def room_rows(self, room: Room, source: int) -> PairRows:
+        """A room's pairs that are related or whose boxes meet, and a few of the others."""
+        scene, verdicts = room
+        meet = _boxes_meet(scene)
+        wanted = {(s, o) for (s, o), judged in verdicts.items() if meet[s][o] or any(judged[:-1])}
+        wanted |= {(o, s) for s, o in wanted}
+        chosen = self._sample(sorted(wanted), _ROOM_PAIRS)
+        chosen += self._sample(sorted(verdicts.keys() - wanted), _SILENT_PAIRS)
+        strangers = self._sample(self.strangers, self._random.randint(1, 6))
+        labels = [
+            self.number(thing.label) if thing.label else self._random.choice(strangers)
+            for thing in scene.objects
+        ]
+        rows = self._unjudged(scene, labels, chosen, source)
+        for pairs, names in (chosen, RELATIONS), ([(o, s) for s, o in chosen], _room_converses()):
+            judged = [[UNKNOWN if v is None else v for v in verdicts[pair]] for pair in pairs]
+            for name, truth in zip(names, np.array(judged).T, strict=True):
+                if name in self.columns:
+                    rows["truth"][:, self.columns[name]] = truth
+        return rows
+
+    def _unjudged(
+        self, scene: Scene, labels: list[int], pairs: list[tuple[int, int]], source: int
+    ) -> PairRows:
+        rows, index = np.zeros(len(pairs), self.dtype), np.array(pairs)
+        boxes, rows["aspect"] = geometry.unit_boxes(scene)
+        subjects, targets = index.T
+        rows["objects"], rows["source"] = index, source
+        rows["boxes"], rows["labels"] = boxes.numpy()[index], np.array(labels)[index]
+        rows["rivalry"] = geometry.rivalry(boxes, torch.tensor(labels)).numpy()[subjects, targets]
+        rows["context"] = geometry.context(boxes).numpy()[subjects, targets]
+        rows["truth"] = rows["mention"] = UNKNOWN
+        return rows
+
     def _silent_pairs(self, count: int, taken: set[tuple[int, int]]) -> list[tuple[int, int]]:
         drawn = self._sample(range(count * count), _SILENT_PAIRS)
         pairs = (divmod(number, count) for number in drawn)
@@ -96,6 +129,16 @@ class RowMaker:
 
     def _sample(self, items: Sequence[Any], most: int) -> list[Any]:
         return self._random.sample(items, min(most, len(items)))
+
+
+def _boxes_meet(scene: Scene) -> list[list[bool]]:
+    boxes, _ = geometry.unit_boxes(scene)
+    return (geometry.overlap(boxes[:, None], boxes[None]) > 0).all(-1).tolist()
+
+
+@cache
+def _room_converses() -> list[str | None]:
+    return [builtin().rules.converse(name) for name in RELATIONS]
 
 
 @cache
@@ -118,5 +161,5 @@ def column(rows: PairRows, name: str, device: str) -> torch.Tensor:
 
 
 def as_pairs(rows: PairRows, device: str) -> Pairs:
-    boxes, aspect, labels, rivalry = (column(rows, name, device) for name in Pairs._fields)
-    return Pairs(boxes, aspect, labels.long(), rivalry.float())
+    boxes, aspect, labels, rivalry, context = (column(rows, n, device) for n in Pairs._fields)
+    return Pairs(boxes, aspect, labels.long(), rivalry.float(), context.float())

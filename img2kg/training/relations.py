@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -19,9 +20,12 @@ from img2kg.training.calibration import calibrate
 from img2kg.training.finetuning import initialise, merged
 from img2kg.training.fitting import Epoch, TrainingRun, resumable
 from img2kg.training.labelling import Labelling, PredicateMap, learnable, reference_source
-from img2kg.training.pair_stage import Loss, PairStage
+from img2kg.training.pair_stage import Loss, PairStage, stranger_vectors
 from img2kg.training.pairs import PairRows, RowMaker, spill
 from img2kg.training.pixel_stage import fit_deictic, fit_visual, mirrored, pair_features
+from img2kg.training.rescoring import caption_vectors, plan_rescoring
+from img2kg.training.rooms.scenes import simulate
+from img2kg.training.rooms.truth import RELATIONS as ROOM_RELATIONS
 from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor
 from img2kg.vision.configs import (
@@ -30,6 +34,7 @@ from img2kg.vision.configs import (
     HeadConfig,
     PairMlpConfig,
     RelationConfig,
+    RescoringConfig,
 )
 from img2kg.vision.detectors.coco import CLASSES
 from img2kg.vision.device import choose_device
@@ -41,6 +46,7 @@ from img2kg.vision.settings import Settings
 from img2kg.vision.text import embed
 
 _STORED_LABELS = 1000
+_ROOM_WEIGHT = 0.5  # of a simulated row in the loss
 _CALIBRATION_DETECTOR = "detr"  # on every device, so that a recipe gives one model
 _LEAST_PICTURED = 20  # pairs with a photo, in `train` and in `val`, for pixels to be used
 
@@ -55,6 +61,7 @@ class RelationsRecipe:
     branches: tuple[str, ...] = BRANCHES
     as_spelled: bool = False
     synthetic: int = 900  # scenes of known depth order for the deictic MLP
+    rooms: int = 0  # simulated ones, which teach the spatial relations in three dimensions
     encoder: str = "vgg16"  # a fine-tuned model keeps its own
 
 
@@ -131,6 +138,7 @@ class _Training:
         # A user's own predicate may depend on left and right.
         self.mirror = not recipe.as_spelled and own <= relation_names()
         self.maker = RowMaker(names, recipe.seed)
+        self.in_room = self._taught_by_rooms() if recipe.rooms else []
         self.kept = {label: self.maker.number(label) for label in (*CLASSES.values(), UNNAMED)}
 
     def fit(self, cutouts: StrPath | None, base: RelationModel | None) -> RelationModel:
@@ -139,17 +147,22 @@ class _Training:
         kit = synth.Kit.load("train", cutouts)
         common = self.maker.label_counts.most_common(_STORED_LABELS)
         self.kept |= {label: self.maker.number(label) for label, _ in common}
-        text = embed(list(self.maker.labels)).to(run.device)
+        text = embed(list(self.maker.labels))
+        if recipe.rooms:
+            text = torch.cat([text, stranger_vectors(recipe.seed)])
         torch.manual_seed(recipe.seed)
         network = PairNetwork(len(self.names), recipe.branches)
         if base:
             initialise(network, self.names, base)
-        stage = PairStage(network, text, len(self.labelled), len(self.names)).to(run.device)
+        counts = len(self.labelled), len(self.names)
+        stage = PairStage(network, text.to(run.device), *counts, bool(recipe.rooms)).to(run.device)
         weights = [
             3.0 if labelling.denies else 1.0 if n in self.references else 0.5
             for n, labelling in enumerate(self.labellings)
         ]
+        weights.append(_ROOM_WEIGHT)
         stage.fit(run, train, val, weights, recipe.epochs, recipe.loss, self.mirror)
+        self.room_layer = stage.room_layer(self.in_room)
         stage.merge_source_heads(self.references)
 
         model = self._model(stage, pixels=False, deictic=False)
@@ -189,7 +202,7 @@ class _Training:
         branches = [name for name in self.recipe.branches if pixels or name != "pixels"]
         config = RelationConfig(
             encoder=self.recipe.encoder,
-            heads=[HeadConfig(list(self.names), branches)],
+            heads=[HeadConfig(list(self.names), branches, self.in_room, self.rescoring)],
             labels=list(self.kept),
             thresholds={name: 0.5 for name in self.names if name in self.assertable},
             as_spelled=self.recipe.as_spelled,
@@ -197,20 +210,52 @@ class _Training:
         )
         torch.manual_seed(self.recipe.seed)
         model = RelationModel(config).to(self.run.device).eval()
-        model.heads[0].pairs, model.text = stage.network, stage.text[list(self.kept.values())]
+        (head,) = model.heads
+        head.pairs, model.text = stage.network, stage.text[list(self.kept.values())]
+        if head.room:
+            head.room.load_state_dict(self.room_layer)
+        if head.rescorer and self.rescoring:
+            head.rescorer.captions.copy_(caption_vectors(self.rescoring))
         return model
 
+    @cached_property
+    def rescoring(self) -> RescoringConfig | None:
+        """For the relations whose reference source judges whole photos."""
+        if self.recipe.as_spelled:
+            return None
+        whole = {n for n in self.references if self.labellings[n].whole}
+        judged = (name for name, n in zip(self.names, self.references, strict=True) if n in whole)
+        sources = [self.labelled[number] for number in sorted(whole)]
+        return plan_rescoring(sources, self.assertable.intersection(judged))
+
+    def _taught_by_rooms(self) -> list[int]:
+        wordings = {*ROOM_RELATIONS, *map(relation_rules().converse, ROOM_RELATIONS)}
+        taught = [column for column, name in enumerate(self.names) if name in wordings]
+        if self.recipe.as_spelled or not taught:
+            listed = ", ".join(ROOM_RELATIONS)
+            raise Img2kgError(f"rooms teach only {listed}, and none of those is being learned")
+        return taught
+
     def _rows(self, split: str) -> PairRows:
-        chunks = (
-            self.maker.rows(scene, labelling, number)
-            for number, (source, labelling) in enumerate(self.labelled)
-            for scene in track(source.scenes(split), f"Reading {source.name} {split}", "rows")
-        )
-        rows = spill(chunks, self.maker.dtype, self.run.folder / f"{split}.rows")
+        rows = spill(self._chunks(split), self.maker.dtype, self.run.folder / f"{split}.rows")
         if not len(rows):
             paths = ", ".join(str(source.path) for source, _ in self.labelled)
             raise Img2kgError(f"{paths}: no row of the `{split}` split has a pair of objects")
         return rows
+
+    def _chunks(self, split: str) -> Iterator[PairRows]:
+        rooms = len(self.labelled)  # their number as a source
+        for number, (source, labelling) in enumerate(self.labelled):
+            for scene in track(source.scenes(split), f"Reading {source.name} {split}", "rows"):
+                yield (rows := self.maker.rows(scene, labelling, number))
+                if self.recipe.rooms and labelling.denies and split == "train":
+                    # Real photos with true negatives show the room layer what cuboids cannot.
+                    rows = rows.repeat(2)
+                    rows["source"] = rooms
+                    yield rows
+        count = self.recipe.rooms if split == "train" else self.recipe.rooms // 20
+        for room in track(simulate(count, split, self.recipe.seed), "Simulating", "rooms", count):
+            yield self.maker.room_rows(room, rooms)
 
     def _pictured(self, split: str) -> Iterator[tuple[Image.Image, PairRows]]:
         for number, (source, labelling) in enumerate(self.labelled):

@@ -13,7 +13,7 @@ from img2kg.knowledge.ontology import relation_rules
 from img2kg.photos.decode import open_photo
 from img2kg.pipeline.decoding import Decoder
 from img2kg.progress import track
-from img2kg.scene import Fact, Scene
+from img2kg.scene import Fact, Relation, Scene
 from img2kg.training.features import CachedEncoder, cached, in_threads
 from img2kg.training.labelling import Labelling
 from img2kg.training.metrics import MATCH, Triple, match
@@ -58,7 +58,7 @@ class ModelPredictor:
 
     def score(self, scene: Scene, pairs: Sequence[tuple[int, int]]) -> Scored:
         inputs, index = self.scorer.pairs_of(scene), torch.tensor(pairs)
-        log_odds = self.analyser.log_odds(inputs, index, _photo(scene))
+        log_odds = self.analyser.log_odds(inputs, index, photo_of(scene))
         confidence = log_odds.cpu().double().sigmoid()
         mention = self.scorer.model(inputs.at(index.to(self.plan.device)), inputs.text).mention
         return Scored(confidence, confidence * mention.sigmoid().cpu())
@@ -66,9 +66,9 @@ class ModelPredictor:
     def relate(self, scene: Scene) -> Scene:
         """The facts that `extract` asserts, and those that only a lower floor would add."""
         thresholds = self.plan.thresholds
-        candidates = self.analyser.relate(scene, _photo(scene))
-        asserted = Decoder(thresholds)(candidates).relations
-        offered = Decoder(thresholds, min_confidence=0)(candidates).relations
+        candidates = self.analyser.relate(scene, photo_of(scene))
+        asserted = _decoded(Decoder(thresholds), candidates)
+        offered = _decoded(Decoder(thresholds, min_confidence=0), candidates)
         doubtful = [fact for fact in offered if fact.certainty < thresholds.get(fact.predicate, 0)]
         return candidates.replace(relations=(*asserted, *doubtful))
 
@@ -99,7 +99,7 @@ class ModelPredictor:
             assert scene.image
             size = (scene.width, scene.height) if scene.width and scene.height else None
             size = size or open_photo(scene.image).size
-            found, photo = self.detections(scene), _photo(scene)
+            found, photo = self.detections(scene), photo_of(scene)
             if threshold is None and photo:
                 objects = self.analyser.name_detected(found, size, photo).scene.objects
             else:
@@ -110,7 +110,14 @@ class ModelPredictor:
         return list(zip(scenes, track(found, "Detecting", "photos", len(scenes)), strict=True))
 
 
-def _photo(scene: Scene) -> PhotoRegions | None:
+def _decoded(decoder: Decoder, candidates: Scene) -> list[Relation]:
+    """The facts that it keeps, with the candidates' own numbers for their objects."""
+    scene = decoder(candidates)
+    places = [candidates.objects.index(thing) for thing in scene.objects]
+    return [r.replace(subject=places[r.subject], object=places[r.object]) for r in scene.relations]
+
+
+def photo_of(scene: Scene) -> PhotoRegions | None:
     return PhotoRegions.of([open_photo(scene.image)])[0] if scene.image else None
 
 
@@ -142,23 +149,54 @@ def end_to_end(
     columns = {name: c for c, name in enumerate(predictor.names) if name in labelling.named}
     rows = []
     for photo, (labelled, detected) in enumerate(photos):
-        true = [
-            fact for fact, truth in labelling.verdicts(labelled, list(columns)).items() if truth
-        ]
-        claimed: dict[Fact, float] = {}
-        for claim in sorted(predictor.relate(detected).relations, key=lambda r: r.certainty):
-            claimed |= dict.fromkeys(
-                labelling.predicates.rules.entailed(*claim.fact), claim.certainty
-            )
-        subjects = _judged_subjects(labelling, labelled, detected)
+        true, related = true_facts(labelling, labelled, list(columns)), predictor.relate(detected)
+        claimed = _claimed(labelling, related)
+        subjects = judged_subjects(labelling, labelled, related)
         facts = [fact for fact in claimed if fact[1] in columns and fact[0] in subjects]
         facts.sort(key=lambda fact: (-claimed[fact], fact))
-        taken = match(triples(detected, facts), triples(labelled, true))
+        taken = match_facts(related, facts, labelled, true)
         rows += [
             (photo, columns[f[1]], claimed[f], t >= 0) for f, t in zip(facts, taken, strict=True)
         ]
         rows += [(photo, columns[f[1]], 0, True) for n, f in enumerate(true) if n not in taken]
     return np.array(rows, TRIAL)
+
+
+def by_photo(
+    predictor: Predictor, labelling: Labelling, photos: Iterable[tuple[Scene, Scene]]
+) -> Trials:
+    """As a search sees it: does the photo show someone doing this to a thing of that class?
+
+    No box has to match, and the facts of every subject count, labelled or not.
+    """
+    columns = {name: c for c, name in enumerate(predictor.names) if name in labelling.named}
+    rows = []
+    for photo, (labelled, detected) in enumerate(photos):
+        facts, related = true_facts(labelling, labelled, list(columns)), predictor.relate(detected)
+        true = {triple.names for triple in triples(labelled, facts)}
+        claimed = _claimed(labelling, related)
+        surest = dict.fromkeys(sorted(true), 0.0)
+        for triple, confidence in zip(triples(related, claimed), claimed.values(), strict=True):
+            surest[triple.names] = max(confidence, surest.get(triple.names, 0))
+        rows += [(photo, columns[k[1]], p, k in true) for k, p in surest.items() if k[1] in columns]
+    return np.array(rows, TRIAL)
+
+
+def true_facts(labelling: Labelling, scene: Scene, relations: Sequence[str]) -> list[Fact]:
+    return [fact for fact, truth in labelling.verdicts(scene, relations).items() if truth]
+
+
+def match_facts(ours: Scene, facts: list[Fact], theirs: Scene, true: list[Fact]) -> list[int]:
+    """For each of our facts in turn, the true one that it takes, or -1."""
+    return match(triples(ours, facts), triples(theirs, true))
+
+
+def _claimed(labelling: Labelling, scene: Scene) -> dict[Fact, float]:
+    """Each fact that the scene states or entails, with its best confidence."""
+    claimed: dict[Fact, float] = {}
+    for claim in sorted(scene.relations, key=lambda claim: claim.certainty):
+        claimed |= dict.fromkeys(labelling.predicates.rules.entailed(*claim.fact), claim.certainty)
+    return claimed
 
 
 def triples(scene: Scene, facts: Iterable[Fact]) -> list[Triple]:
@@ -168,7 +206,8 @@ def triples(scene: Scene, facts: Iterable[Fact]) -> list[Triple]:
     ]
 
 
-def _judged_subjects(labelling: Labelling, labelled: Scene, detected: Scene) -> set[int]:
+def judged_subjects(labelling: Labelling, labelled: Scene, detected: Scene) -> set[int]:
+    """The detected objects whose facts the labels can judge."""
     if labelling.negatives == "all":
         return set(range(len(detected.objects)))
     theirs = [labelled.objects[relation.subject] for relation in labelled.relations]

@@ -9,18 +9,19 @@ from torch import Tensor
 
 from img2kg.errors import Img2kgError
 from img2kg.rules import RelationRules
-from img2kg.scene import Fact, Relation, Scene, SceneObject
+from img2kg.scene import Relation, Scene, SceneObject
 from img2kg.vision import geometry
 from img2kg.vision.analysis import Analysis
 from img2kg.vision.classifier import ObjectClassifier
 from img2kg.vision.configs import LOWEST
-from img2kg.vision.detectors.base import Detections, detect, distinct, hunches
+from img2kg.vision.detectors.base import Detections, detect, distinct, hunches, weak_objects
 from img2kg.vision.device import is_out_of_memory
 from img2kg.vision.encoders.base import Encoder, PhotoRegions
 from img2kg.vision.encoders.registry import SIGLIP, find_encoder
-from img2kg.vision.naming.namer import Namer
+from img2kg.vision.naming.namer import Namer, regions_of
 from img2kg.vision.naming.vocabulary import shipped_vocabulary
 from img2kg.vision.pixels import SizedImage
+from img2kg.vision.relations.rescoring import ACTOR, Sight
 from img2kg.vision.relations.scorer import RelationScorer, ScenePairs
 from img2kg.vision.relations.shortlist import shortlist
 from img2kg.vision.runtimes.registry import runtime_for
@@ -52,6 +53,7 @@ class Analyser:
         else:
             self.namer = Namer(shipped_vocabulary(), self._encoder_named(SIGLIP))
         self.workers, self.batch_size = (self.detector or runtime).workers, runtime.batch_size
+        self._weak_labels = self.scorer.config.weak_labels - {ACTOR}
         self._has_run = False
 
     def analyse(
@@ -111,9 +113,15 @@ class Analyser:
         objects = distinct(found, labels, size, self.plan.object_threshold)
         if not (self.namer and self.plan.detector.knows_coco):
             return self._name_given(objects, size, photo)
-        unsure = hunches(found, labels, size, objects) if self.plan.follows_hunches else ()
         scene = Scene(width=size[0], height=size[1], objects=objects)
-        return self.namer.of_detected(scene, unsure, photo)
+        if not self.plan.follows_hunches:
+            return self.namer.of_detected(scene, (), photo)
+        named = self.namer.of_detected(scene, hunches(found, labels, size, objects), photo)
+        objects = named.scene.objects
+        if any(thing.label == ACTOR for thing in objects):
+            wanted = {n: label for n, label in labels.items() if label in self._weak_labels}
+            objects += weak_objects(found, wanted, size, self.plan.object_threshold, objects)
+        return named._replace(scene=named.scene.replace(objects=objects))
 
     def _name_given(self, objects: Objects, size: tuple[int, int], photo: PhotoRegions) -> Analysis:
         scene = Scene(width=size[0], height=size[1], objects=objects)
@@ -129,17 +137,17 @@ class Analyser:
     def relate(self, scene: Scene, photo: PhotoRegions | None = None) -> Scene:
         """The scene, with candidate relations in place of its own, and the models that ran.
 
-        The relation model's encoder runs only for a pair worth a look.
+        The relation model's encoder runs only for a pair worth a look. A weak box that has no
+        candidate is left out.
         """
         pairs = self.scorer.pairs_of(scene) if len(scene.objects) > 1 else None
-        facts = shortlist(self.scorer, scene, pairs) if pairs else []
-        candidates = self._scored(facts, pairs, photo) if pairs and facts else ()
+        scene = scene.replace(relations=self._candidates(scene, pairs, photo) if pairs else ())
         extraction = self.plan.extraction_with(
             encoders=photo.encoders if photo else (),
             classifier=bool(photo and photo.classified),
             text=bool(pairs and pairs.needed_text_model),
         )
-        return scene.replace(relations=candidates, extraction=extraction)
+        return scene.less_idle_weak().replace(extraction=extraction)
 
     def log_odds(self, pairs: ScenePairs, index: Tensor, photo: PhotoRegions | None) -> Tensor:
         """Calibrated log-odds [P, R] for the pairs `index` [P, 2], with any pixels that help."""
@@ -151,13 +159,42 @@ class Analyser:
             parts.append(self.scorer.log_odds(pairs, some, regions))
         return torch.cat(parts)
 
-    def _scored(
-        self, facts: Sequence[Fact], pairs: ScenePairs, photo: PhotoRegions | None
+    def rescoring(self, scene: Scene, log_odds: Tensor, photo: PhotoRegions | None) -> Tensor:
+        """What to add to the `log_odds` [N, N, R] where the objects are the detector's."""
+        usual = self.plan.usual_threshold
+        if usual is None or all(thing.author == "person" for thing in scene.objects):
+            return torch.zeros_like(log_odds)
+        return self.scorer.rescoring(log_odds, scene.objects, usual, self.sight(scene, photo))
+
+    def sight(self, scene: Scene, photo: PhotoRegions | None) -> Sight | None:
+        """What SigLIP sees of the objects, if it runs and a rescorer has use for that."""
+        if not (self.namer and photo and self.scorer.model.rescored):
+            return None
+        tree, labels = self.namer.checker.tree, [thing.label for thing in scene.objects]
+        if ACTOR not in labels or not tree.columns.keys() >= set(labels):
+            return None
+        _, vectors, whole = regions_of(scene, photo, self.namer.encoder)
+        columns = torch.tensor([tree.columns[label] for label in labels])
+        parts = whole, vectors, tree.logits(vectors), columns
+        return Sight(*(part.to(self.plan.device) for part in parts))
+
+    def _candidates(
+        self, scene: Scene, pairs: ScenePairs, photo: PhotoRegions | None
     ) -> tuple[Relation, ...]:
-        """The facts with their confidences, less the hopeless ones."""
-        index = sorted({(subject, target) for subject, _, target in facts})
-        rows = self.log_odds(pairs, torch.tensor(index), photo).sigmoid().tolist()
-        chances, columns = dict(zip(index, rows, strict=True)), self.scorer.model.columns
+        """The shortlisted facts with their confidences, less the hopeless ones."""
+        logits = self.scorer.score_all(pairs)
+        rescoring = self.rescoring(scene, logits.truth, photo)
+        log_odds = logits.truth + rescoring
+        facts = shortlist(self.scorer, scene, logits._replace(truth=log_odds))
+        if not facts:
+            return ()
+        chosen = sorted({(subject, target) for subject, _, target in facts})
+        index = torch.tensor(chosen, device=self.plan.device)
+        rows = log_odds[index.unbind(1)]
+        if photo and self.plan.relation_pixels:
+            rows = self.log_odds(pairs, index, photo) + rescoring[index.unbind(1)]
+        chances = dict(zip(chosen, rows.sigmoid().tolist(), strict=True))
+        columns = self.scorer.model.columns
         return tuple(
             Relation(subject, name, target, score=round(min(chance, 0.999), 3))
             for subject, name, target in facts

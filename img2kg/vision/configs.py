@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, to_builtins
 
-BRANCHES = ("labels", "masks", "boxes", "pixels")
+BRANCHES = ("labels", "masks", "boxes", "context", "pixels")
 DEICTIC = ("above", "below", "beside", "inFrontOf", "behind")  # the pair MLP's classes
 LOWEST = 0.2  # no fact or concept under this confidence is kept
 
@@ -84,11 +84,20 @@ class VocabularyConfig(Config, kw_only=True):
     threshold: float  # of a concept that is asserted
 
 
+class RescoringConfig(Struct):
+    """The interactions that get a second look where the objects are a detector's."""
+
+    relations: list[str]
+    captions: list[tuple[str, str]]  # a relation and its object's label, or "" for any other
+
+
 class HeadConfig(Struct):
     """What one training learned. A fine-tuned model has several heads."""
 
     relations: list[str | None]  # its outputs. None is one that an earlier head serves better
     branches: list[str]
+    in_room: list[int] = []  # the places of the outputs that simulated rooms taught
+    rescoring: RescoringConfig | None = None
 
 
 class PairMlpConfig(Struct):
@@ -109,6 +118,12 @@ class RelationConfig(EncoderConfig, kw_only=True):
         """Each relation's place among all heads' outputs: that in the last head to list it."""
         names = (name for head in self.heads for name in head.relations)
         return {name: place for place, name in enumerate(names) if name}
+
+    @property
+    def weak_labels(self) -> set[str]:
+        """The classes of which a weak detection may be the object of an interaction."""
+        rescoring = (head.rescoring for head in self.heads if head.rescoring)
+        return {label for config in rescoring for _, label in config.captions if label}
 
     @property
     def sees_pixels(self) -> bool:

@@ -10,6 +10,7 @@ from img2kg.scene import Scene
 
 MEASURES = 62
 RIVALRY = 8
+CONTEXT = 15
 MASK_SIDE = 32
 _THINNEST = 2e-3
 
@@ -102,6 +103,36 @@ def rivalry(boxes: Tensor, labels: Tensor) -> Tensor:
     standing = torch.stack([(area / (alike * area).amax(1)).log() / 2, alike.sum(1).log()])
     one_way = torch.cat([shares, standing[:, :, None].expand(-1, -1, len(boxes))])
     return torch.cat([one_way, one_way.transpose(1, 2)]).permute(1, 2, 0)
+
+
+def context(boxes: Tensor) -> Tensor:
+    """[N, N, CONTEXT]: what the photo's other boxes say of a pair, whatever their classes.
+
+    A cup whose foot lies in a table's box stands where the table does, and on nothing else.
+    """
+    a, b = boxes[:, None], boxes[None]
+    (width, height), foot = size(boxes).unbind(1), boxes[:, 3]
+    area, others = width * height, 1 - torch.eye(len(boxes))
+    spanned = overlap(a, b)[..., 0].clamp(min=0) / width[:, None]
+    under_top = (20 * (a[..., 3] - b[..., 1]) / height + 2).sigmoid()
+    over_foot = (20 * (b[..., 3] - a[..., 3]) / height - 2).sigmoid()
+    fit = (area[:, None] / area).clamp(max=1) ** 0.25
+    rests = spanned**2 * under_top * over_foot * fit * others  # [thing, what may bear it]
+    bearer = rests / (rests.sum(1, True) + 0.1)
+    drop = bearer @ foot - bearer.sum(1) * foot  # from its foot to its bearer's
+    hidden = overlap(a, b).clamp(min=0).prod(-1) / area[:, None] * (b[..., 3] > a[..., 3])
+    one_way = [
+        3 * bearer,
+        (rests.sum(1, True) - rests).mul(4).log1p(),
+        (bearer.sum(0)[:, None] - bearer.T).mul(2).log1p(),
+        _squash(10 * drop)[:, None].expand_as(rests),
+        (hidden.sum(1, True) - hidden).mul(4).log1p(),
+    ]
+    lowered, grown = foot - foot.mean(), area.log() - area.log().mean()
+    perspective = (lowered * grown).sum() / (lowered.square().sum() + 0.02)
+    photo = (_squash(perspective), 4 * foot.min() - 2, 4 * foot.mean() - 2, area.log().mean() + 3)
+    both_ways = [3 * bearer @ bearer.T, *(value.expand_as(rests) for value in photo)]
+    return torch.stack([*one_way, *(part.T for part in one_way), *both_ways], -1)
 
 
 def masks(subject: Tensor, target: Tensor) -> Tensor:

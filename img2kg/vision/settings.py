@@ -41,7 +41,8 @@ class Plan:
 
     detector: DetectorSpec | None  # None where the boxes are given
     object_threshold: float
-    follows_hunches: bool  # SigLIP may name a box that scores under that threshold
+    usual_threshold: float | None  # the detector's own, which puts its scores in proportion
+    follows_hunches: bool  # a box under the threshold may stand, if SigLIP or a fact bears it out
     papers: bool
     concept_threshold: float
     relations: Path
@@ -121,6 +122,7 @@ def plan(settings: Settings) -> Plan:
     return Plan(
         detector=detector,
         object_threshold=threshold or 0,
+        usual_threshold=detector.threshold if detector else None,
         follows_hunches=follows_hunches,
         papers=settings.papers,
         concept_threshold=concept_threshold,

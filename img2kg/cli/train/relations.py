@@ -28,7 +28,7 @@ from img2kg.cli.train import _epochs
 )
 @click.option(
     "--without",
-    type=click.Choice(["labels", "masks", "boxes", "pixels"]),
+    type=click.Choice(["labels", "masks", "boxes", "context", "pixels"]),
     multiple=True,
     help="Leave a branch out. May be repeated.",
 )
@@ -47,6 +47,12 @@ from img2kg.cli.train import _epochs
     type=click.IntRange(0),
     default=900,
     help="How many synthetic scenes the deictic MLP learns from.",
+)
+@click.option(
+    "--rooms",
+    type=click.IntRange(0),
+    default=0,
+    help="How many simulated rooms teach on, inside, above, in front of, beside and near.",
 )
 @_options.device
 def relations(

@@ -14,6 +14,7 @@ _SAME_CLASS_IOU = 0.55
 _LEAST_VOTE = 0.3
 _ANY_CLASS_IOU = 0.9  # one vehicle found as both a car and a truck
 _LEAST_HUNCH, _HUNCH_AREA, _HUNCH_IOU, _MOST_HUNCHES = 0.1, 0.05, 0.3, 4
+_WEAK_IOU, _MOST_WEAK = 0.7, 20
 _SURFACES = ("dining table", "bed", "couch")  # their box is far larger than what lies on them
 
 
@@ -94,3 +95,20 @@ def hunches(
         if all(geometry.iou(torch.tensor(guess.box), box) < _HUNCH_IOU for box in boxes)
         and guess.label not in _SURFACES
     )[:_MOST_HUNCHES]
+
+
+def weak_objects(
+    found: Detections,
+    labels: Mapping[int, str],
+    size: tuple[int, int],
+    threshold: float,
+    objects: Sequence[SceneObject],
+) -> tuple[SceneObject, ...]:
+    """The best few guesses under the threshold that are none of the objects."""
+    boxes = torch.tensor([thing.box for thing in objects]).view(-1, 4)
+    return tuple(
+        guess.replace(weak=True)
+        for guess in distinct(found, labels, size, _LEAST_VOTE)
+        if guess.certainty < threshold
+        and (geometry.iou(torch.tensor(guess.box), boxes) < _WEAK_IOU).all()
+    )[:_MOST_WEAK]

@@ -8,6 +8,7 @@ from img2kg.vision.configs import DEICTIC, RelationConfig
 from img2kg.vision.encoders.registry import find_encoder
 from img2kg.vision.layers import DeicticMlp, standardise
 from img2kg.vision.relations.network import TEXT_WIDTH, Head, PairLogits, Pairs
+from img2kg.vision.relations.rescoring import Rescorer
 
 SWAPPED = [1, 0, 2]  # a pair's regions, with its subject and object exchanged
 _CONVERSE = [DEICTIC.index(name) for name in ("below", "above", "beside", "behind", "inFrontOf")]
@@ -27,15 +28,21 @@ class RelationModel(nn.Module):
         width = find_encoder(config.encoder).width
         self.heads = [Head(head, width) for head in config.heads]
         self.network = nn.ModuleList(self.heads)
+        # Of each relation that is rescored: its head's rescorer, and its column there.
+        self.rescored: dict[str, tuple[Rescorer, int]] = {}
+        for head, own in zip(self.heads, config.heads, strict=True):
+            self.rescored = {n: r for n, r in self.rescored.items() if n not in own.relations}
+            if rescorer := head.rescorer:
+                served = (name for name in rescorer.relations if name in own.relations)
+                self.rescored |= {n: (rescorer, rescorer.relations.index(n)) for n in served}
         self.mlp = DeicticMlp(3 * width, len(DEICTIC)) if config.deictic else None
         self.register_buffer("text", torch.zeros(len(config.labels), TEXT_WIDTH))
 
     def forward(self, pairs: Pairs, text: Tensor, regions: Tensor | None = None) -> PairLogits:
         """`regions` [P, 3, width] has the vectors of each pair's subject, object and union."""
         by_head = [head(pairs, text, regions) for head in self.heads]
-        truth = torch.cat([logits.truth for logits in by_head], 1)
-        mention = torch.cat([logits.mention for logits in by_head], 1)
-        return PairLogits(truth[:, self._outputs], mention[:, self._outputs])
+        joined = (torch.cat(parts, 1) for parts in zip(*by_head, strict=True))
+        return PairLogits(*(logits[:, self._outputs] for logits in joined))
 
     def deictic_votes(self, regions: Tensor) -> Tensor:
         """The MLP's log-probabilities [P, 5], from each pair read both ways round."""

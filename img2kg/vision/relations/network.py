@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from img2kg.vision import geometry
 from img2kg.vision.configs import BRANCHES, HeadConfig
 from img2kg.vision.layers import standardise
+from img2kg.vision.relations.rescoring import Rescorer
 
 TEXT_WIDTH = 384
 WIDTH = 256
@@ -23,6 +24,7 @@ class Pairs(NamedTuple):
     aspect: Tensor  # [P] the photo's width over its height
     labels: Tensor  # [P, 2] rows of a table of text vectors
     rivalry: Tensor  # [P, RIVALRY]
+    context: Tensor  # [P, CONTEXT]
 
     def at(self, rows: slice | Tensor) -> "Pairs":
         return Pairs(*(part[rows] for part in self))
@@ -33,6 +35,7 @@ class PairLogits(NamedTuple):
 
     truth: Tensor  # is the relation true?
     mention: Tensor  # would a person mention it?
+    room: Tensor  # does it hold in three dimensions? NaN where no simulated room taught that
 
 
 class PairNetwork(nn.Module):
@@ -58,6 +61,9 @@ class PairNetwork(nn.Module):
             nn.SiLU(),
             nn.Linear(WIDTH, WIDTH),
         )
+        if "context" in branches:  # the files of 0.1.0 have no such weights
+            self.context = nn.Linear(geometry.CONTEXT, WIDTH, bias=False)
+            nn.init.zeros_(self.context.weight)
         self.fusion = nn.Sequential(
             *(nn.LayerNorm(WIDTH), nn.SiLU(), nn.Dropout(0.1), nn.Linear(WIDTH, WIDTH)),
             *(nn.SiLU(), nn.Dropout(0.1)),
@@ -72,6 +78,8 @@ class PairNetwork(nn.Module):
         if "boxes" in self.branches:
             measured = geometry.measures(subject, target, pairs.aspect)
             x = x + self.boxes(torch.cat([measured, pairs.rivalry], 1))
+        if "context" in self.branches:
+            x = x + self.context(pairs.context)
         if "masks" in self.branches:
             x = x + self.masks(geometry.masks(subject, target))
         if "labels" in self.branches:
@@ -105,16 +113,22 @@ class VisualBranch(nn.Module):
 
 
 class Head(nn.Module):
-    """A pair network, and perhaps a visual branch on top of it."""
+    """A pair network, and perhaps a visual branch, a room layer and a rescorer on top of it."""
 
     def __init__(self, config: HeadConfig, region_width: int) -> None:
         super().__init__()
         count = len(config.relations)
         self.pairs = PairNetwork(count, config.branches)
         self.visual = VisualBranch(count, region_width) if "pixels" in config.branches else None
+        self.room = nn.Linear(WIDTH, len(config.in_room)) if config.in_room else None
+        self.room_columns = config.in_room
+        self.rescorer = Rescorer(config.rescoring) if config.rescoring else None
 
     def forward(self, pairs: Pairs, text: Tensor, regions: Tensor | None) -> PairLogits:
         truth, mention, fused = self.pairs(pairs, text)
+        room = torch.full_like(truth, torch.nan)
+        if self.room is not None:
+            room[:, self.room_columns] = self.room(fused)
         if self.visual is not None and regions is not None:
             truth = truth + self.visual(regions, fused)
-        return PairLogits(truth, mention)
+        return PairLogits(truth, mention, room)

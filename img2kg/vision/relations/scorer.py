@@ -1,5 +1,6 @@
 """Calibrated log-odds for the pairs of a scene, from a relation model's raw logits."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import torch
@@ -7,11 +8,12 @@ from torch import Tensor
 
 from img2kg.files import StrPath
 from img2kg.rules import RelationRules
-from img2kg.scene import Scene
+from img2kg.scene import Scene, SceneObject
 from img2kg.vision import geometry, modelfile
 from img2kg.vision.configs import DEICTIC, RelationConfig
 from img2kg.vision.relations.model import SWAPPED, RelationModel
-from img2kg.vision.relations.network import Pairs
+from img2kg.vision.relations.network import PairLogits, Pairs
+from img2kg.vision.relations.rescoring import Rescorer, Sight
 from img2kg.vision.text import shipped_vectors, vector_of
 from img2kg.words import plain
 
@@ -90,26 +92,49 @@ class RelationScorer:
         labels = torch.tensor([used.index(word) for word in words])
         boxes, aspect = geometry.unit_boxes(scene)
         index = torch.cartesian_prod(torch.arange(len(words)), torch.arange(len(words)))
+        rivalry, context = geometry.rivalry(boxes, labels), geometry.context(boxes)
+        sure = torch.tensor([at for at, thing in enumerate(scene.objects) if not thing.weak])
+        if 0 < len(sure) < len(boxes):  # a weak box has no bearing on the others' relations
+            rivalry[sure[:, None], sure] = geometry.rivalry(boxes[sure], labels[sure])
+            context[sure[:, None], sure] = geometry.context(boxes[sure])
         pairs = Pairs(
             boxes=boxes[index].to(self.device),
             aspect=torch.full((len(index),), aspect).to(self.device),
             labels=labels[index].to(self.device),
-            rivalry=geometry.rivalry(boxes, labels).flatten(0, 1).to(self.device),
+            rivalry=rivalry.flatten(0, 1).to(self.device),
+            context=context.flatten(0, 1).to(self.device),
         )
         text = torch.stack([self._vector(word) for word in used])
         unknown = any(word not in self._rows and word not in shipped_vectors() for word in used)
         return ScenePairs(boxes.to(self.device), pairs, text, unknown)
 
-    def score_all(self, scene: ScenePairs) -> tuple[Tensor, Tensor]:
-        """Without pixels, [N, N, R] each: the log-odds, and the chance of a mention."""
+    def score_all(self, scene: ScenePairs) -> PairLogits:
+        """[N, N, R] each, without pixels. Those of truth are calibrated."""
         count = len(scene.boxes)
-        logits = scene.text.new_empty(2, count * count, len(self.model.names))
+        logits = scene.text.new_empty(3, count * count, len(self.model.names))
         for start in range(0, count * count, _PAIRS_AT_ONCE):
             rows = slice(start, start + _PAIRS_AT_ONCE)
             logits[:, rows] = torch.stack(self.model(scene.pairs.at(rows), scene.text))
-        truth, mention = logits.unflatten(1, (count, count))
-        truth = self._tied(truth, truth.transpose(0, 1))
-        return self.calibration(truth), mention.sigmoid()
+        truth, mention, room = logits.unflatten(1, (count, count))
+        truth, room = (self._tied(part, part.transpose(0, 1)) for part in (truth, room))
+        return PairLogits(self.calibration(truth), mention, room)
+
+    def rescoring(
+        self, log_odds: Tensor, objects: Sequence[SceneObject], usual: float, sight: Sight | None
+    ) -> Tensor:
+        """What the rescorers add to the `log_odds` [N, N, R] of detected objects."""
+        model, added = self.model, torch.zeros_like(log_odds)
+        by_rescorer = {
+            rescorer: rescorer(log_odds[..., self.columns_of(rescorer)], objects, usual, sight)
+            for rescorer in {rescorer for rescorer, _ in model.rescored.values()}
+        }
+        for name, (rescorer, column) in model.rescored.items():
+            added[..., model.columns[name]] = by_rescorer[rescorer][..., column]
+        return added
+
+    def columns_of(self, rescorer: Rescorer) -> list[int]:
+        """Those of its relations. One that the model has dropped may take any."""
+        return [self.model.columns.get(name, 0) for name in rescorer.relations]
 
     def log_odds(self, scene: ScenePairs, index: Tensor, regions: Tensor | None) -> Tensor:
         """[P, R] for the pairs `index` [P, 2], with the vectors of their regions or without."""
