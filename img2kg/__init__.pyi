@@ -39,6 +39,7 @@ from .training.evaluation import evaluate_captions as evaluate_captions
 from .training.relations import RelationsRecipe as RelationsRecipe
 from .training.relations import train_relations as train_relations
 from .training.sources import find_sources as find_sources
+from .training.synth import write_rooms as write_rooms
 from .training.synth import write_synthetic as write_synthetic
 from .version import __version__ as __version__
 from .viewer.app import viewer_app as viewer_app

@@ -28,6 +28,8 @@ _PUBLIC_SETS: dict[str, Negatives] = {
     "vrd": "none",
     "vsr": "none",
 }
+ROOMS = "simulated-rooms"  # what `synth --rooms` writes, which leaves doubtful relations unlisted
+_KNOWN_SETS: dict[str, Negatives] = {**_PUBLIC_SETS, ROOMS: "none"}
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ def _lacks_its_photo(scene: Scene) -> bool:
 def find_sources(paths: Iterable[StrPath], negatives: Negatives | None = None) -> list[Source]:
     """The data sets at these paths. A folder holds official files or scene files.
 
-    Without `negatives`, the public sets are known by name and any other file is complete.
+    Without `negatives`, the public sets and simulated rooms are known by name, and any other file
+    is complete.
     """
     found = []
     for path in map(Path, paths):
@@ -110,4 +113,4 @@ def find_sources(paths: Iterable[StrPath], negatives: Negatives | None = None) -
             found += [(file, file.stem) for file in files]
         else:
             found.append((path, path.stem))
-    return [Source(path, name, negatives or _PUBLIC_SETS.get(name, "all")) for path, name in found]
+    return [Source(path, name, negatives or _KNOWN_SETS.get(name, "all")) for path, name in found]

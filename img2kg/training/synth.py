@@ -1,9 +1,13 @@
-"""The paper's synthetic scenes: two objects, turned and moved, on a coloured background."""
+"""The paper's synthetic scenes: two objects, turned and moved, on a coloured background.
+
+Simulated rooms are written to a folder in the same way.
+"""
 
 import random
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -19,7 +23,9 @@ from img2kg.progress import track
 from img2kg.scene import Box, Relation, Scene, SceneObject
 from img2kg.training.cutouts import read_cutouts
 from img2kg.training.labelled import SCENE_FILE
+from img2kg.training.rooms.scenes import simulate
 from img2kg.training.shapes import draw_shapes
+from img2kg.training.sources import ROOMS
 
 RELATIONS = ("above", "beside", "behind")
 COUNTS = {"train": 2628, "test": 432}  # the paper's
@@ -81,25 +87,53 @@ def write_synthetic(
 
     If it fails, the folder is left empty. Memory does not grow with the number of scenes.
     """
-    root, counts = Path(folder), {"train": train, "test": test}
     if not SIDES[0] <= side <= SIDES[1]:
         raise Img2kgError(f"a side of {side} pixels is not between {SIDES[0]} and {SIDES[1]}")
+    counts = _counts(train, test)
+    kits = [Kit.load(split, cutouts) for split in counts]
+    with _filling(Path(folder)) as building:
+        saved = (
+            _saved(synthesize(kit, counts[kit.split], side, seed), building / kit.split)
+            for kit in kits
+        )
+        scenes = track(chain.from_iterable(saved), "Composing", "scenes", train + test)
+        write_scenes(scenes, building / SCENE_FILE)
+    return Path(folder, SCENE_FILE)
+
+
+def write_rooms(
+    folder: StrPath, *, train: int = COUNTS["train"], test: int = COUNTS["test"], seed: int = SEED
+) -> Path:
+    """Fill a new or empty folder with a scene file of simulated rooms, whose path is returned.
+
+    The scenes have boxes, true and false relations, and no pictures. If it fails, the folder is
+    left empty. Memory does not grow with the number of rooms.
+    """
+    counts, name = _counts(train, test), f"{ROOMS}.jsonl"
+    with _filling(Path(folder)) as building:
+        rooms = (room for split, count in counts.items() for room in simulate(count, split, seed))
+        scenes = (room.labelled() for room in track(rooms, "Simulating", "rooms", train + test))
+        write_scenes(scenes, building / name)
+    return Path(folder, name)
+
+
+def _counts(train: int, test: int) -> dict[str, int]:
+    """The splits that have scenes, and how many. Raises Img2kgError at too few or too many."""
     if min(train, test) < 0 or not 0 < train + test <= MOST_SCENES:
         raise Img2kgError(f"cannot make {train} + {test} scenes: ask for 1 to {MOST_SCENES:,}")
-    kits = [Kit.load(split, cutouts) for split, count in counts.items() if count]
+    return {split: count for split, count in (("train", train), ("test", test)) if count}
+
+
+@contextmanager
+def _filling(root: Path) -> Iterator[Path]:
+    """A place to build in, whose contents move to the new or empty `root` if all goes well."""
     root.mkdir(parents=True, exist_ok=True)
     if any(root.iterdir()):
         raise Img2kgError(f"will not write into {root}: it is not empty")
     with tempfile.TemporaryDirectory(prefix=".part-", dir=root) as building:
-        saved = (
-            _saved(synthesize(kit, counts[kit.split], side, seed), Path(building, kit.split))
-            for kit in kits
-        )
-        scenes = track(chain.from_iterable(saved), "Composing", "scenes", train + test)
-        write_scenes(scenes, Path(building, SCENE_FILE))
-        for name in (*(kit.split for kit in kits), SCENE_FILE):
-            Path(building, name).rename(root / name)
-    return root / SCENE_FILE
+        yield Path(building)
+        for path in sorted(Path(building).iterdir(), key=Path.is_file):  # the scene file goes last
+            path.rename(root / path.name)
 
 
 def _saved(drawn: Iterator[tuple[Image.Image, Scene]], folder: Path) -> Iterator[Scene]:
