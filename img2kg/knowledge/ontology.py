@@ -1,7 +1,7 @@
 """The vocabulary and its axioms as a value, read from the Turtle files in ontologies/."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -92,6 +92,7 @@ class Ontology:
         kinds += [c for kind in kinds for c in self._superclasses(kind)]
         if self.additions:
             kinds.sort(key=gives_way)
+            relations.sort(key=gives_way)
         self._class_at = self._terms(kinds)
         self._relation_at = self._terms(relations)
         self.classes = {term.name: term for term in self._class_at.values()}
@@ -103,7 +104,7 @@ class Ontology:
         self.disjoint_classes = _grouped(
             _both_ways(self._links(self._class_at, "owl:disjointWith"))
         )
-        self._relation_spellings = _by_spelling(exact_words(self.relations.values()))
+        self._relation_spellings = self._spellings(self.relations.values(), exact_words)
 
     def extended(self, triples: Iterable[ox.Triple]) -> "Ontology":
         """This ontology with more statements, such as the SKOS that `read_subjects` gives."""
@@ -135,12 +136,23 @@ class Ontology:
         """The concepts that the user added."""
         return [term for term in self.concepts.values() if not term.iri.startswith(OURS)]
 
+    @cached_property
+    def displaced_relations(self) -> frozenset[str]:
+        """The built-in relations' names that here mean a user's relation, which does not follow.
+
+        A model that has learned rel:cuts knows nothing of ex:cuts, unless an axiom joins the two.
+        """
+        displaced = set()
+        for ours in self.relations.values():
+            meant = self.relation_for(name := ending_of(ours.iri))
+            follows = self.rules.entailed(0, ours.name, 1)
+            if gives_way(ours.iri) and meant and (0, meant.name, 1) not in follows:
+                displaced.add(name)
+        return frozenset(displaced)
+
     def class_for(self, label: str) -> Term | None:
         """The class that a scene's label names, or names a kind of: obj:Person for "Men"."""
-        named = self.classes.get(label)
-        if named and not (self.additions and gives_way(named.iri)):
-            return named
-        return self._class_spellings.get(spelling_key(label))
+        return self._named(label, self.classes) or self._class_spellings.get(spelling_key(label))
 
     def concept_for(self, label: str) -> Term | None:
         """The concept that a label names. Where two share a label, the built-in one has it."""
@@ -171,8 +183,8 @@ class Ontology:
 
     def relation_for(self, predicate: str) -> Term | None:
         """The relation that a scene's predicate names, if any."""
-        spelled = self._relation_spellings.get(spelling_key(predicate))
-        return self.relations.get(predicate, spelled)
+        named = self._named(predicate, self.relations)
+        return named or self._relation_spellings.get(spelling_key(predicate))
 
     def parents(self, term: Term) -> list[Term]:
         """The direct super-classes of a class."""
@@ -203,10 +215,22 @@ class Ontology:
 
     @cached_property
     def _class_spellings(self) -> dict[str, Term]:
-        spellings = _by_spelling(_class_words(self.classes.values()))
+        return self._spellings(self.classes.values(), _class_words)
+
+    def _named(self, name: str, terms: Mapping[str, Term]) -> Term | None:
+        """The term with exactly this name, unless a user's term may have that as a word."""
+        term = terms.get(name)
+        return None if term and self.additions and gives_way(term.iri) else term
+
+    def _spellings(
+        self,
+        terms: Collection[Term],
+        words_for: Callable[[Collection[Term]], list[tuple[str, Term]]],
+    ) -> dict[str, Term]:
+        """Terms by spelling. Any word of a user's term outranks those of a term that gives way."""
+        spellings = _by_spelling(words_for(terms))
         if self.additions:
-            first = [term for term in self.classes.values() if not gives_way(term.iri)]
-            words = _by_spelling(_class_words(first))
+            words = _by_spelling(words_for([term for term in terms if not gives_way(term.iri)]))
             spellings |= {key: term for key, term in words.items() if not term.iri.startswith(OURS)}
         return spellings
 
@@ -328,11 +352,11 @@ def relation_names() -> frozenset[str]:
 
 
 def gives_way(iri: str) -> bool:
-    """Whether it is a built-in class that leaves its name and words to a user's class.
+    """Whether it is a built-in class or relation that leaves its name and words to a user's.
 
     Those of 0.1.0 don't, so a user's ontology means what it did, however ours grows.
     """
-    return iri.startswith(PREFIXES["obj"]) and iri not in _first_terms()
+    return iri.startswith((PREFIXES["obj"], PREFIXES["rel"])) and iri not in _first_terms()
 
 
 @cache

@@ -10,7 +10,8 @@ from img2kg.knowledge.ontology import Ontology, builtin
 from img2kg.knowledge.rdffile import RdfInput
 from img2kg.knowledge.sparql import check_is_query, values
 
-_UNREAD = "kg:record, kg:prompt, skos:definition, skos:closeMatch, skos:inScheme"  # by a search
+# What a search has no use for.
+_UNREAD = "kg:record, kg:prompt, kg:riddenOn, skos:definition, skos:closeMatch, skos:inScheme"
 _STATED = f". ?node ?p ?o FILTER(?p NOT IN ({_UNREAD}))"
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
+from img2kg.knowledge.namespaces import OURS, ending_of
 from img2kg.knowledge.ontology import ROOT, Ontology, Term, identifier, name_from
 from img2kg.words import tidy, words_of
 
@@ -96,4 +97,6 @@ def is_minted(term: Term) -> bool:
 
 def predicate_of(relation: Term) -> str:
     """What to call a relation: its name in the ontology, or the user's word as they typed it."""
+    if relation.iri.startswith(OURS):  # "cuts", also where an older graph's relation/cuts has that
+        return ending_of(relation.iri)
     return relation.label if is_minted(relation) else relation.name

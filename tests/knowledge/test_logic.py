@@ -2,7 +2,7 @@ import re
 import subprocess
 
 import pytest
-from knowledge.samples import ABOUT, DOCK, SCENES, concepts, scene
+from knowledge.samples import ABOUT, DOCK, SCENES, WAREHOUSE, concepts, scene
 from support import needs
 
 import img2kg
@@ -32,6 +32,23 @@ def test_a_formula_a_photo(tmp_path):
 def test_a_prover_tells_what_follows(tmp_path, warehouse, conjecture, status):
     own = scene("é\n.jpg", "fork lift, pallet, 猫, photo, ", (0, "lifts", 1), (2, "depicts", 3))
     img2kg.write([*SCENES, own], tmp_path / "graph.p", ontology=warehouse)
+    assert proved(tmp_path, conjecture) == [status]
+
+
+@pytest.mark.parametrize(
+    ("conjecture", "status"),
+    [
+        ("? [X,Y] : (cuts(X,Y) & near(Y,X) & ~ cuts(Y,X))", "Theorem"),
+        ("? [X,Y] : (kicks(X,Y) & near(X,Y))", "CounterSatisfiable"),
+        ("? [X,Y] : (relation_cuts(X,Y) & near(X,Y))", "CounterSatisfiable"),
+        ("? [X,Y] : (relation_cuts(X,Y) & relation_cuts(Y,X))", "Theorem"),
+    ],
+)
+def test_a_prover_keeps_a_users_relation_apart_from_ours(tmp_path, conjecture, status):
+    (path := tmp_path / "mine.ttl").write_text(WAREHOUSE + "ex:cuts a owl:SymmetricProperty .")
+    links = (0, "cuts_2", 1), (0, "kicks", 2), (3, "cuts", 4)
+    one = scene("a.jpg", "person, cake, sports ball, road, river", *links)
+    img2kg.write([one], tmp_path / "graph.p", ontology=img2kg.load_ontology(path))
     assert proved(tmp_path, conjecture) == [status]
 
 

@@ -80,8 +80,11 @@ class Lexicon:
         nouns += [noun._replace(text=form) for noun in nouns for form in plurals(noun.text)]
         self.nouns = Words(nouns, self._noun)
 
-        verbs = _wordings(ontology.relations.values())
-        verbs += [verb._replace(text=form) for verb in verbs for form in _verb_forms(verb.text)]
+        verbs = [*_wordings(ontology.relations.values()), *_borrowed_wordings(ontology)]
+        # A passive has no other forms: "reading by" is not "read by".
+        active = [verb for verb in verbs if not (verb.reverse and verb.text.endswith(" by"))]
+        verbs += [verb._replace(text=form) for verb in active for form in _verb_forms(verb.text)]
+        verbs.sort(key=lambda verb: gives_way(verb.term.iri))  # a formula shows the first one
         self.verbs = Words(verbs, _verb)
 
         self._ontology = ontology
@@ -152,6 +155,13 @@ def _untyped_kinds(ontology: Ontology) -> dict[Term, list[Term]]:
                 if gives_way(kind.iri):
                     kinds[kind].append(term)
     return kinds
+
+
+def _borrowed_wordings(ontology: Ontology) -> Iterator[_Wording]:
+    """An older graph's relation/cutting has all the words of rel:cuts, which came later."""
+    for term in filter(is_minted, ontology.relations.values()):
+        if known := builtin().relation_for(term.label):
+            yield from (wording._replace(term=term) for wording in _wordings([known]))
 
 
 def _verb_forms(wording: str) -> Iterator[str]:
