@@ -19,11 +19,13 @@ from img2kg.scene import Concept, Relation, Scene
 from img2kg.vision import geometry
 from img2kg.vision.analyser import Analyser
 from img2kg.vision.configs import DEICTIC
-from img2kg.vision.encoders.base import WHOLE, Encoder
+from img2kg.vision.encoders.base import WHOLE, Encoder, PhotoRegions
 from img2kg.vision.encoders.registry import SIGLIP, load_encoder
 from img2kg.vision.naming.concepts import ConceptScorer
 from img2kg.vision.naming.vocabulary import SCALE
 from img2kg.vision.pixels import to_pixels
+from img2kg.vision.relations.rescoring import Sight
+from img2kg.vision.relations.scorer import ScenePairs
 
 
 class ClaimLoss(NamedTuple):
@@ -111,27 +113,61 @@ def _label_loss(analyser: Analyser, label: str, box: Tensor) -> ClaimLoss | None
 def relation_evidence(
     analyser: Analyser, image: Image.Image, scene: Scene, fact: Relation
 ) -> tuple[Evidence | None, list[ClaimLoss]]:
-    """The parts of a relation's log-odds and, if the model reads pixels, -log p(relation)."""
+    """The parts of a relation's log-odds, and -log p(relation) for each encoder that has a say."""
     if fact.predicate in BY_BOXES:
         return None, []
-    scorer = analyser.scorer
+    scorer, fact = analyser.scorer, _as_scored(fact, scene)
     pairs, column = scorer.pairs_of(scene), scorer.model.columns[fact.predicate]
     index = torch.tensor([[fact.subject, fact.object]], device=scorer.device)
     by_mlp_alone = scorer.deictic == "mlp" and fact.predicate in DEICTIC
-    without_pixels = 0.0 if by_mlp_alone else scorer.log_odds(pairs, index, None)[0, column].item()
+    by_boxes = 0.0 if by_mlp_alone else scorer.log_odds(pairs, index, None)[0, column].item()
+    by_scores, by_pixels, losses = 0.0, 0.0, []
+    if fact.predicate in scorer.model.rescored:
+        by_scores, by_pixels, losses = _rescoring_evidence(analyser, image, scene, pairs, fact)
     if not analyser.plan.relation_pixels:
-        return Evidence(without_pixels, 0.0), []
+        return Evidence(by_boxes + by_scores, by_pixels), losses
 
     encoder = _exact_encoder(scorer.config.encoder, analyser.plan.device)
     (boxes,) = pairs.regions(index)  # of the subject, the object and their union
 
     def log_odds(maps: Tensor) -> Tensor:
         regions = encoder.describe(maps, boxes)
-        return scorer.log_odds(pairs, index.expand(len(maps), 2), regions)[:, column].cpu().double()
+        scored = scorer.log_odds(pairs, index.expand(len(maps), 2), regions)
+        return scored[:, column].cpu().double() + by_scores + by_pixels
 
     unmasked = log_odds(encoder.encode(to_pixels(image, (encoder.side, encoder.side))[None]))
-    loss = ClaimLoss(encoder, lambda maps: F.softplus(-log_odds(maps)), boxes)
-    return Evidence(without_pixels, unmasked.item() - without_pixels), [loss]
+    losses.append(ClaimLoss(encoder, lambda maps: F.softplus(-log_odds(maps)), boxes))
+    return Evidence(by_boxes + by_scores, unmasked.item() - by_boxes - by_scores), losses
+
+
+def _as_scored(fact: Relation, scene: Scene) -> Relation:
+    """That a rider is on a horse rests on the evidence for riding it."""
+    ride = fact.replace(predicate="rides")
+    return ride if fact.predicate == "on" and ride in scene.relations else fact
+
+
+def _rescoring_evidence(
+    analyser: Analyser, image: Image.Image, scene: Scene, pairs: ScenePairs, fact: Relation
+) -> tuple[float, float, list[ClaimLoss]]:
+    """What the detector's scores add to the log-odds, what SigLIP adds to that, and its loss."""
+    log_odds = analyser.scorer.score_all(pairs).truth
+    cell = fact.subject, fact.object, analyser.scorer.model.columns[fact.predicate]
+    by_scores = analyser.rescoring(scene, log_odds, None)[cell].item()
+    sight = analyser.sight(scene, PhotoRegions.of([image])[0])
+    if sight is None or analyser.namer is None:
+        return by_scores, 0.0, []
+    encoder, tree = analyser.namer.encoder, analyser.namer.checker.tree
+
+    def loss_of(photo: Tensor, objects: Tensor) -> Tensor:
+        seen = Sight(photo, objects, tree.logits(objects.cpu()).to(objects.device), sight.labels)
+        return F.softplus(-(log_odds + analyser.rescoring(scene, log_odds, seen))[cell])
+
+    def losses(maps: Tensor) -> Tensor:
+        vectors = encoder.describe_photos(maps), encoder.describe(maps, pairs.boxes)
+        return torch.stack(list(map(loss_of, *vectors)))
+
+    by_sight = analyser.rescoring(scene, log_odds, sight)[cell].item() - by_scores
+    return by_scores, by_sight, [ClaimLoss(encoder, losses, pairs.boxes[list(cell[:2])])]
 
 
 @cache

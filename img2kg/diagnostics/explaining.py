@@ -219,7 +219,7 @@ def _concept_loss(extractor: Extractor, candidates: Scene, concept: Concept) -> 
 
 
 def _as_recorded(planned: Plan, made: Extraction | None, fact: Relation) -> Plan:
-    """The plan, with pixels for relations if the extraction had them. Refuses other weights."""
+    """The plan, with the pixels and the detector that the extraction had. Refuses other weights."""
     if fact.predicate in BY_BOXES:
         return planned
     file = planned.relations
@@ -235,7 +235,10 @@ def _as_recorded(planned: Plan, made: Extraction | None, fact: Relation) -> Plan
     if made is None:
         return planned
     had_pixels = config.sees_pixels and encoder_model(config.encoder) in made.models
-    return replace(planned, relation_pixels=had_pixels)
+    usual = made.settings.get("usual_threshold") or made.settings.get("object_threshold")
+    return replace(
+        planned, relation_pixels=had_pixels, usual_threshold=float(usual) if usual else None
+    )
 
 
 def _least_influence(heatmap: Heatmap | None, threshold: float | None) -> float:

@@ -83,9 +83,11 @@ def _fit_detected(
     """
     detected = [(one, predictor.detect_all(detectable(source))) for source, one in labelled]
     fit_rescorer(predictor, rescorer, ((one, *p) for one, photos in detected for p in photos))
-    columns = {name: predictor.scorer.model.columns[name] for name in rescorer.relations}
+    related = [(one, trials.related(predictor, photos)) for one, photos in detected]
+    names = predictor.names
+    columns = {name: names.index(name) for name in rescorer.relations}
     facts, photos = (
-        np.concatenate([judge(predictor, *source) for source in detected])
+        np.concatenate([judge(names, *source) for source in related])
         for judge in (trials.end_to_end, trials.by_photo)
     )
     pooled = facts[np.isin(facts["relation"], list(columns.values()))]

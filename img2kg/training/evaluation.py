@@ -27,7 +27,7 @@ from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor, Predictor, Trials
 from img2kg.vision.settings import Settings
 
-TRUE_BOXES, END_TO_END = "facts, true boxes", "facts, end to end"
+TRUE_BOXES, END_TO_END, BY_PHOTO = "facts, true boxes", "facts, end to end", "facts, by photo"
 CONCEPTS = "concepts"
 ALL = "all"
 
@@ -103,7 +103,9 @@ def evaluate(
                 for p in both
             ]
         if labelling.whole:
-            tasks[END_TO_END] = [trials.end_to_end(p, labelling, photos) for p in both]
+            related = [trials.related(p, photos) for p in both]
+            for task, judge in (END_TO_END, trials.end_to_end), (BY_PHOTO, trials.by_photo):
+                tasks[task] = [judge(model.names, labelling, seen) for seen in related]
         for task, (mine, base) in tasks.items():
             rows = _decided(mine, model.names, thresholds)
             base = _decided(base, model.names, dict.fromkeys(thresholds, baseline.THRESHOLD))
@@ -190,7 +192,7 @@ def _fact_scores(
         yield _score((*key, "recall"), lambda r: r["asserted"].mean(), a[a["true"]], b[b["true"]])
         if task == TRUE_BOXES:
             yield _score((*key, "accuracy"), right, a, b)
-        if column < 0:
+        if column < 0 and task != BY_PHOTO:  # a confidence is about two boxes
             yield _calibration_score(key, a[a["asserted"]], b[b["asserted"]])
 
 

@@ -27,6 +27,7 @@ from img2kg.words import plain
 # One row a fact. A true fact that the predictor never offered has confidence 0.
 TRIAL = np.dtype([("photo", "i4"), ("relation", "i2"), ("confidence", "f8"), ("true", "?")])
 Trials = NDArray[Any]
+Photos = list[tuple[Scene, Scene]]  # each as people labelled it, and as a model sees it
 
 
 class Scored(NamedTuple):
@@ -87,9 +88,7 @@ class ModelPredictor:
         table = cached(compute, torch.from_numpy(np.array(image)), recipe)
         return Detections(table[:, :4], table[:, 4], table[:, 5].long())
 
-    def detect_all(
-        self, scenes: Sequence[Scene], threshold: float | None = None
-    ) -> list[tuple[Scene, Scene]]:
+    def detect_all(self, scenes: Sequence[Scene], threshold: float | None = None) -> Photos:
         """Each row, beside one with the objects that `extract` finds in place of its own.
 
         With a `threshold`, they are the detector's alone, and no label is checked.
@@ -138,23 +137,26 @@ def with_true_boxes(predictor: Predictor, labelling: Labelling, scenes: Iterable
     return np.concatenate(parts)
 
 
-def end_to_end(
-    predictor: Predictor, labelling: Labelling, photos: Iterable[tuple[Scene, Scene]]
-) -> Trials:
-    """The decoded facts of each (labelled, detected) photo, matched one to one with the true ones.
+def related(predictor: Predictor, photos: Iterable[tuple[Scene, Scene]]) -> Photos:
+    """Each (labelled, detected) photo, with the predictor's facts about the detected objects."""
+    return [(labelled, predictor.relate(detected)) for labelled, detected in photos]
+
+
+def end_to_end(names: Sequence[str], labelling: Labelling, photos: Photos) -> Trials:
+    """The facts of `related` photos, matched one to one with the true ones.
 
     Only relations that the source names count. Where it labels only some subjects, so does a
     fact only if its subject's box is one of theirs.
     """
-    columns = {name: c for c, name in enumerate(predictor.names) if name in labelling.named}
+    columns = {name: c for c, name in enumerate(names) if name in labelling.named}
     rows = []
     for photo, (labelled, detected) in enumerate(photos):
-        true, related = true_facts(labelling, labelled, list(columns)), predictor.relate(detected)
-        claimed = _claimed(labelling, related)
-        subjects = judged_subjects(labelling, labelled, related)
+        true = true_facts(labelling, labelled, list(columns))
+        claimed = _claimed(labelling, detected)
+        subjects = judged_subjects(labelling, labelled, detected)
         facts = [fact for fact in claimed if fact[1] in columns and fact[0] in subjects]
         facts.sort(key=lambda fact: (-claimed[fact], fact))
-        taken = match_facts(related, facts, labelled, true)
+        taken = match_facts(detected, facts, labelled, true)
         rows += [
             (photo, columns[f[1]], claimed[f], t >= 0) for f, t in zip(facts, taken, strict=True)
         ]
@@ -162,21 +164,19 @@ def end_to_end(
     return np.array(rows, TRIAL)
 
 
-def by_photo(
-    predictor: Predictor, labelling: Labelling, photos: Iterable[tuple[Scene, Scene]]
-) -> Trials:
+def by_photo(names: Sequence[str], labelling: Labelling, photos: Photos) -> Trials:
     """As a search sees it: does the photo show someone doing this to a thing of that class?
 
     No box has to match, and the facts of every subject count, labelled or not.
     """
-    columns = {name: c for c, name in enumerate(predictor.names) if name in labelling.named}
+    columns = {name: c for c, name in enumerate(names) if name in labelling.named}
     rows = []
     for photo, (labelled, detected) in enumerate(photos):
-        facts, related = true_facts(labelling, labelled, list(columns)), predictor.relate(detected)
+        facts = true_facts(labelling, labelled, list(columns))
         true = {triple.names for triple in triples(labelled, facts)}
-        claimed = _claimed(labelling, related)
+        claimed = _claimed(labelling, detected)
         surest = dict.fromkeys(sorted(true), 0.0)
-        for triple, confidence in zip(triples(related, claimed), claimed.values(), strict=True):
+        for triple, confidence in zip(triples(detected, claimed), claimed.values(), strict=True):
             surest[triple.names] = max(confidence, surest.get(triple.names, 0))
         rows += [(photo, columns[k[1]], p, k in true) for k, p in surest.items() if k[1] in columns]
     return np.array(rows, TRIAL)

@@ -159,16 +159,16 @@ class Analyser:
             parts.append(self.scorer.log_odds(pairs, some, regions))
         return torch.cat(parts)
 
-    def rescoring(self, scene: Scene, log_odds: Tensor, photo: PhotoRegions | None) -> Tensor:
+    def rescoring(self, scene: Scene, log_odds: Tensor, sight: Sight | None) -> Tensor:
         """What to add to the `log_odds` [N, N, R] where the objects are the detector's."""
-        usual = self.plan.usual_threshold
-        if usual is None or all(thing.author == "person" for thing in scene.objects):
+        usual = self._usual_threshold(scene)
+        if usual is None:
             return torch.zeros_like(log_odds)
-        return self.scorer.rescoring(log_odds, scene.objects, usual, self.sight(scene, photo))
+        return self.scorer.rescoring(log_odds, scene.objects, usual, sight)
 
     def sight(self, scene: Scene, photo: PhotoRegions | None) -> Sight | None:
         """What SigLIP sees of the objects, if it runs and a rescorer has use for that."""
-        if not (self.namer and photo and self.scorer.model.rescored):
+        if not (self.namer and photo and self._usual_threshold(scene)):
             return None
         tree, labels = self.namer.checker.tree, [thing.label for thing in scene.objects]
         if ACTOR not in labels or not tree.columns.keys() >= set(labels):
@@ -178,12 +178,17 @@ class Analyser:
         parts = whole, vectors, tree.logits(vectors), columns
         return Sight(*(part.to(self.plan.device) for part in parts))
 
+    def _usual_threshold(self, scene: Scene) -> float | None:
+        """That of the detector, if it found these objects and the model rescores."""
+        is_detected = any(thing.author == "model" for thing in scene.objects)
+        return self.plan.usual_threshold if is_detected and self.scorer.model.rescored else None
+
     def _candidates(
         self, scene: Scene, pairs: ScenePairs, photo: PhotoRegions | None
     ) -> tuple[Relation, ...]:
         """The shortlisted facts with their confidences, less the hopeless ones."""
         logits = self.scorer.score_all(pairs)
-        rescoring = self.rescoring(scene, logits.truth, photo)
+        rescoring = self.rescoring(scene, logits.truth, self.sight(scene, photo))
         log_odds = logits.truth + rescoring
         facts = shortlist(self.scorer, scene, logits._replace(truth=log_odds))
         if not facts:

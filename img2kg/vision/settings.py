@@ -98,6 +98,8 @@ def plan(settings: Settings) -> Plan:
         detector = find_detector(str(settings.detector or default))
         threshold = detector.threshold if threshold is None else threshold
         recorded["object_threshold"] = str(threshold)
+        if threshold != detector.threshold:
+            recorded["usual_threshold"] = str(detector.threshold)
         models.append(Model("detector", detector.name, detector.sha256))
 
     concept_threshold, follows_hunches = 1.0, False

@@ -83,12 +83,20 @@ def test_end_to_end_counts_only_people_who_have_labels():
     labelled = scene([(0, "rides", 1), (0, "feeds", 1)])
     bystander = scene([], (A, B, FAR), ("person", "horse", "person"))
     wrong_horse = scene([], (A, FAR))
-    rows = trials.end_to_end(
-        baseline, labelling("subjects"), [(labelled, bystander), (labelled, wrong_horse)]
-    )
+    photos = trials.related(baseline, [(labelled, bystander), (labelled, wrong_horse)])
+    rows = trials.end_to_end(baseline.names, labelling("subjects"), photos)
     offered = rows[rows["confidence"] > 0.6]
     assert offered[["photo", "true"]].tolist() == [(0, True), (1, False)]
     assert rows["true"].sum() == 4
+
+
+def test_by_photo_asks_only_for_the_verb_and_the_class():
+    baseline = Frequency(["feeds", "rides"], labelling(), [scene([(0, "rides", 1)])])
+    two_horses = scene([], (A, B, FAR), ("person", "horse", "horse"))
+    photos = [(scene([(0, name, 1)]), two_horses) for name in ("rides", "feeds")]
+    rows = trials.by_photo(baseline.names, labelling(), trials.related(baseline, photos))
+    assert rows[rows["confidence"] > 0.6][["photo", "true"]].tolist() == [(0, True), (1, False)]
+    assert rows["true"].sum() == 2
 
 
 def test_average_precision():

@@ -14,14 +14,14 @@ from img2kg.scene import Box
 from img2kg.training import synth
 from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.rooms.camera import Camera
-from img2kg.training.rooms.catalogue import SETTINGS, Kind
-from img2kg.training.rooms.placing import Furnisher, Thing, gap, supports_of
+from img2kg.training.rooms.catalogue import SETTINGS, Prop
+from img2kg.training.rooms.placing import Furnisher, Body, gap, supports_of
 from img2kg.training.rooms.scenes import simulate
 from img2kg.training.rooms.truth import RELATIONS, PairInRoom, Sighting
 
-PLAIN = Kind("", (1, 1, 1))
-TABLE = Kind("", (1, 1, 1), "surface", (0.93, 1))
-BIN = Kind("", (1, 1, 1), "container")
+PLAIN = Prop("", (1, 1, 1))
+TABLE = Prop("", (1, 1, 1), "surface", (0.93, 1))
+BIN = Prop("", (1, 1, 1), "container")
 # Level, 2 up and 5 back. A point falls at (500 + 500 x / (y + 5), 500 + 500 (2 - z) / (y + 5)).
 CAMERA = Camera(
     np.array([0.0, -5, 2]), np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]), 500, (1000, 1000)
@@ -49,7 +49,7 @@ class Unlucky(random.Random):
 
 
 def cube(side=1, **place):
-    return Thing(PLAIN, side, side, side, **place)
+    return Body(PLAIN, side, side, side, **place)
 
 
 def boxes(*things):
@@ -88,9 +88,7 @@ def test_boxes_lie_in_the_picture_and_every_pair_is_judged(rooms):
 
 
 @pytest.mark.parametrize("name", RELATIONS)
-def test_verdicts_obey_the_ontology(rooms, name, request):
-    if name == "above":
-        request.applymarker(pytest.mark.xfail(reason="overlapping tables are above each other"))
+def test_verdicts_obey_the_ontology(rooms, name):
     rules = relation_rules()
     for room in rooms:
         scene = room.labelled()
@@ -123,7 +121,7 @@ def test_a_thing_is_over_its_support_and_intersects_nothing_else(furnished):
     for things in furnished:
         for (at, a), (_, b) in combinations(enumerate(things), 2):
             if at == b.parent:
-                assert gap(a, b) < 0
+                assert gap(a, b) < (0.5 if a.kind.role == "person" else 0)  # an arm's length
             elif at not in supports_of(things, b) and a.underside < b.top and b.underside < a.top:
                 points = grid * max(b.width, b.depth) + (b.x, b.y)
                 assert not (within(a, points) & within(b, points)).any()
@@ -153,29 +151,29 @@ def test_a_cube_falls_where_perspective_puts_it():
 
 def test_a_turn_is_anticlockwise_seen_from_above():
     # So the plank's right end swings away, and its nearer left end looks longer.
-    box = boxes(Thing(PLAIN, 4, 0.1, 0.1, turn=math.pi / 4))[0]
+    box = boxes(Body(PLAIN, 4, 0.1, 0.1, turn=math.pi / 4))[0]
     assert 500 - box.x1 > 1.5 * (box.x2 - 500)
 
 
 def test_a_thing_out_of_view_or_hidden_has_no_box():
     assert not boxes(cube(x=30))
     assert not boxes(cube(y=-10, bottom=1.5))  # behind the camera
-    assert set(boxes(Thing(PLAIN, 4, 0.1, 3), cube(y=2))) == {0}
+    assert set(boxes(Body(PLAIN, 4, 0.1, 3), cube(y=2))) == {0}
 
 
 def test_a_half_hidden_thing_has_a_cut_box():
-    wall, half_hidden = Thing(PLAIN, 2, 0.1, 3, x=-1), cube(y=2)
+    wall, half_hidden = Body(PLAIN, 2, 0.1, 3, x=-1), cube(y=2)
     whole, cut = boxes(half_hidden)[0], boxes(wall, half_hidden)[1]
     assert whole.x1 < 500 <= cut.x1
     assert cut[1:] == pytest.approx(whole[1:])
 
 
 def test_one_sees_under_a_table_and_into_a_container_but_not_into_a_block():
-    assert 1 in boxes(Thing(TABLE, 1, 1, 1), cube(0.3))
+    assert 1 in boxes(Body(TABLE, 1, 1, 1), cube(0.3))
     content = cube(0.2, y=0.5, bottom=0.25, parent=0)
-    assert 1 in boxes(Thing(BIN, 2, 2, 0.5), content)
-    assert 1 not in boxes(Thing(PLAIN, 2, 2, 0.5), content)
-    assert 1 not in boxes(Thing(BIN, 2, 2, 1.5), content)
+    assert 1 in boxes(Body(BIN, 2, 2, 0.5), content)
+    assert 1 not in boxes(Body(PLAIN, 2, 2, 0.5), content)
+    assert 1 not in boxes(Body(BIN, 2, 2, 1.5), content)
 
 
 def test_a_thing_further_back_is_higher_in_the_picture_but_not_above():
@@ -188,7 +186,7 @@ def test_a_thing_further_back_is_higher_in_the_picture_but_not_above():
 
 
 def test_on_inside_and_overhead():
-    table, container = Thing(TABLE, 2, 1, 1), Thing(BIN, 0.5, 0.5, 0.3, bottom=1, parent=0)
+    table, container = Body(TABLE, 2, 1, 1), Body(BIN, 0.5, 0.5, 0.3, bottom=1, parent=0)
     things = [table, container, cube(0.2, bottom=1.05, parent=1), cube(0.3, bottom=2.5)]
     assert true_of(things, 1, 0) == {"on", "above", "near"}
     assert true_of(things, 0, 1) == true_of(things, 1, 2) == {"near"}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from img2kg.training.rooms.catalogue import Setting
-from img2kg.training.rooms.placing import Thing
+from img2kg.training.rooms.placing import Body, gap
 
 Floats = NDArray[np.float64]
 
@@ -45,7 +45,11 @@ class Camera(NamedTuple):
         axes = np.stack([right, np.cross(forward, right), forward])
         return cls(position, axes, max(size) / 2 / math.tan(half_view), size)
 
-    def boxes(self, things: list[Thing], rng: random.Random) -> dict[int, Floats]:
+    def is_in(self, thing: Body) -> bool:
+        lens = Body(thing.kind, 0, 0, 0, *self.position)
+        return thing.bottom < lens.bottom < thing.top and gap(lens, thing) < 0
+
+    def boxes(self, things: list[Body], rng: random.Random) -> dict[int, Floats]:
         """By place in `things`, the corners in pixels of each one that is seen well enough."""
         points = np.stack([_surface_points(thing) for thing in things])  # [N, K, 3]
         local = (points - self.position) @ self.axes.T
@@ -62,7 +66,7 @@ class Camera(NamedTuple):
                 boxes[at] = np.concatenate([low, high])
         return boxes
 
-    def _hidden(self, points: Floats, things: list[Thing]) -> NDArray[np.bool_]:
+    def _hidden(self, points: Floats, things: list[Body]) -> NDArray[np.bool_]:
         """[N, K]: whether the ray to a point meets another thing's solid part first."""
         hidden = np.zeros(points.shape[:2], bool)
         for at, thing in enumerate(things):
@@ -82,7 +86,7 @@ class Camera(NamedTuple):
         return hidden
 
 
-def _surface_points(thing: Thing) -> Floats:
+def _surface_points(thing: Body) -> Floats:
     """[K, 3] in the room."""
     sized = _unit_surface(thing.kind.round) * (thing.width, thing.depth, thing.height)
     centre = np.array([thing.x, thing.y, thing.bottom + thing.height / 2])

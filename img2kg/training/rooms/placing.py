@@ -4,17 +4,17 @@ import math
 import random
 from typing import NamedTuple
 
-from img2kg.training.rooms.catalogue import SITTER, Kind, Setting
+from img2kg.training.rooms.catalogue import CARRIED, PERSON, SITTER, Prop, Setting
 
 _THINGS = (4, 18)
 _TRIES = 8  # at each thing's place
 _VARIETY = 0.18  # the deviation of the logarithm of each side
 
 
-class Thing(NamedTuple):
+class Body(NamedTuple):
     """One thing in its place. Lengths are in metres."""
 
-    kind: Kind
+    kind: Prop
     width: float
     depth: float
     height: float
@@ -22,7 +22,7 @@ class Thing(NamedTuple):
     y: float = 0
     bottom: float = 0
     turn: float = 0  # about its upright axis, in radians
-    parent: int | None = None  # the thing that it is on or in
+    parent: int | None = None  # the thing that it is on or in, or the person who carries it
 
     @property
     def top(self) -> float:
@@ -49,14 +49,14 @@ class Thing(NamedTuple):
         return (math.hypot(along, across) if self.kind.round else abs(along) + abs(across)) / 2
 
 
-def gap(a: Thing, b: Thing) -> float:
+def gap(a: Body, b: Body) -> float:
     """Between two footprints, along the axis that parts them best. An overlap is negative."""
     distance, bearing = math.hypot(b.x - a.x, b.y - a.y), math.atan2(b.y - a.y, b.x - a.x)
     axes = bearing, a.turn, a.turn + math.pi / 2, b.turn, b.turn + math.pi / 2
     return max(distance * abs(math.cos(d - bearing)) - a.reach(d) - b.reach(d) for d in axes)
 
 
-def supports_of(things: list[Thing], thing: Thing) -> list[int]:
+def supports_of(things: list[Body], thing: Body) -> list[int]:
     """What it is on or in, what that is on, and so down to the floor."""
     parent = thing.parent
     return [] if parent is None else [parent, *supports_of(things, things[parent])]
@@ -67,11 +67,11 @@ class Furnisher:
 
     def __init__(self, setting: Setting, radius: float, rng: random.Random) -> None:
         self._setting, self._radius, self._rng = setting, radius, rng
-        self._things: list[Thing] = []
+        self._things: list[Body] = []
         # A real place has a few kinds of things, and often several of each.
         self._kinds = rng.choices(setting.kinds, k=rng.randint(2, 7)) if setting.kinds else []
 
-    def furnish(self) -> list[Thing]:
+    def furnish(self) -> list[Body]:
         rng, things, centrepiece = self._rng, self._things, self._setting.centrepiece
         if centrepiece:
             things.append(self._sized(centrepiece)._replace(turn=rng.gauss(0, 0.5)))
@@ -88,10 +88,10 @@ class Furnisher:
                     break
         return things
 
-    def _can_bear(self, thing: Thing) -> bool:
+    def _can_bear(self, thing: Body) -> bool:
         return thing.kind.role not in ("plain", "overhead")
 
-    def _standing(self) -> Thing:
+    def _standing(self) -> Body:
         """On the floor or over it: anywhere, or close to another thing."""
         rng, radius = self._rng, self._radius
         thing = self._sized(rng.choice(self._kinds) if self._kinds else self._nameless())
@@ -109,12 +109,16 @@ class Furnisher:
         cleared = max(neighbour.top if neighbour else 0, 1.6 * self._setting.aim)
         return thing._replace(x=x, y=y, bottom=cleared + rng.uniform(0, 3) * thing.height)
 
-    def _borne(self, parent: int) -> Thing | None:
+    def _borne(self, parent: int) -> Body | None:
         """On or in the parent, if the thing that is drawn fits there."""
         rng, bearer, small = self._rng, self._things[parent], self._setting.small
         role = bearer.kind.role
         if role == "vehicle" or (role == "seat" and (not small or rng.random() < 0.6)):
             thing = self._sized(SITTER)
+        elif role == "board":
+            thing = self._sized(PERSON)
+        elif role == "person":
+            return self._carried(parent)
         else:
             thing = self._sized(rng.choice(small) if small else self._nameless())
             room = bearer.width * bearer.depth * (0.5 if bearer.encloses else 1.2)
@@ -130,30 +134,41 @@ class Furnisher:
         cos, sin = math.cos(bearer.turn), math.sin(bearer.turn)
         x, y = bearer.x + along * cos - across * sin, bearer.y + along * sin + across * cos
         turn = rng.choice((thing.turn, rng.gauss(bearer.turn, 0.2)))
-        return thing._replace(x=x, y=y, bottom=bottom, turn=turn, parent=parent)
+        return thing._replace(x=x, y=y, bottom=max(0, bottom), turn=turn, parent=parent)
 
-    def _nameless(self) -> Kind:
+    def _carried(self, parent: int) -> Body:
+        """Against the body or at arm's length, on any side."""
+        rng, person = self._rng, self._things[parent]
+        thing, bearing = self._sized(rng.choice(CARRIED)), rng.uniform(0, math.tau)
+        distance = person.reach(bearing) + rng.triangular(0, 0.45, 0)
+        bottom = person.bottom + rng.uniform(0.35, 0.9) * person.height - thing.height / 2
+        if thing.kind.role == "overhead":
+            distance, bottom = distance / 2, person.top - rng.uniform(0, 0.2) * thing.height
+        x, y = person.x + distance * math.cos(bearing), person.y + distance * math.sin(bearing)
+        return thing._replace(x=x, y=y, bottom=bottom, parent=parent)
+
+    def _nameless(self) -> Prop:
         rng = self._rng
         width = math.exp(rng.uniform(math.log(0.04), math.log(0.4)))
         depth = width * rng.uniform(0.3, 1)
         height = min(0.45, width * math.exp(rng.uniform(math.log(0.1), math.log(3.5))))
         size, chance = (width, depth, height), rng.random()
         if chance < 0.04:
-            return Kind("", size, "overhead")
+            return Prop("", size, "overhead")
         if chance < 0.12:
-            return Kind("", size, "container", round=rng.random() < 0.5)
+            return Prop("", size, "container", round=rng.random() < 0.5)
         if height < 2 * width and chance < 0.8:
-            return Kind("", size, "surface")
-        return Kind("", (width, width, height), round=True)
+            return Prop("", size, "surface")
+        return Prop("", (width, width, height), round=True)
 
-    def _sized(self, kind: Kind) -> Thing:
+    def _sized(self, kind: Prop) -> Body:
         rng = self._rng
         variety = _VARIETY / 2 if kind.label == "person" else _VARIETY
         scale = rng.gauss(0, variety)
         width, depth, height = (side * math.exp(rng.gauss(scale, variety)) for side in kind.size)
-        return Thing(kind, width, depth, height, turn=rng.uniform(0, math.pi))
+        return Body(kind, width, depth, height, turn=rng.uniform(0, math.pi))
 
-    def _collides(self, thing: Thing) -> bool:
+    def _collides(self, thing: Body) -> bool:
         supports = supports_of(self._things, thing)
         return any(
             at not in supports

@@ -42,7 +42,7 @@ def _room(split: str, rng: random.Random) -> Room:
     radius = rng.uniform(*setting.radius)
     things = Furnisher(setting, radius, rng).furnish()
     camera = Camera.aimed_at(setting, radius, rng)
-    boxes = camera.boxes(things, rng).items()
+    boxes = () if any(map(camera.is_in, things)) else camera.boxes(things, rng).items()
     seen = [Sighting(at, Box(*corners.round().astype(int).tolist())) for at, corners in boxes]
     rng.shuffle(seen)  # or a thing would always follow its support
     verdicts = {

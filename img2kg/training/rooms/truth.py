@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from img2kg.scene import Box
 from img2kg.training.rooms.camera import Camera
-from img2kg.training.rooms.placing import Thing, gap, supports_of
+from img2kg.training.rooms.placing import Body, gap, supports_of
 
 RELATIONS = ("on", "inside", "above", "inFrontOf", "beside", "near")
 
@@ -25,16 +25,17 @@ class PairInRoom:
     """An ordered pair. Each relation is True, False, or None where people would disagree."""
 
     def __init__(
-        self, things: list[Thing], camera: Camera, subject: Sighting, target: Sighting
+        self, things: list[Body], camera: Camera, subject: Sighting, target: Sighting
     ) -> None:
         self._a, self._b = a, b = things[subject.number], things[target.number]
         self._boxes = subject.box, target.box
         self._is_child = a.parent == target.number
         self._is_borne = target.number in supports_of(things, a)
         self._is_stacked = self._is_borne or subject.number in supports_of(things, b)
+        self._is_carried = a.parent is not None and things[a.parent].kind.role == "person"
         self._gap = gap(a, b)
         self._distance = math.hypot(max(0, self._gap), max(0, a.bottom - b.top, b.bottom - a.top))
-        self._sizes = sorted(max(thing.width, thing.height) for thing in (a, b))
+        self._sizes = sorted(max(thing.width, thing.depth, thing.height) for thing in (a, b))
         # The way from the subject to the object, along the line of sight and across it.
         x, y, _ = camera.position
         self._sight = math.atan2((a.y + b.y) / 2 - y, (a.x + b.x) / 2 - x)
@@ -49,20 +50,25 @@ class PairInRoom:
 
     def _on(self) -> bool | None:
         """A cup on a book on a table may be said to be on the table, or not."""
-        return _verdict(self._is_child and not self._b.encloses, not self._is_borne)
+        rests = self._is_child and not (self._b.encloses or self._is_carried)
+        return _verdict(rests, not self._is_borne or (self._is_carried and not self._is_child))
 
     def _inside(self) -> bool | None:
-        return _verdict(self._is_child and self._b.encloses, self._is_child or not self._is_borne)
+        encloses = self._b.encloses
+        return _verdict(self._is_child and encloses, not (self._is_borne and encloses))
 
     def _above(self) -> bool | None:
         a, b = self._a, self._b
+        if self._is_child and self._is_carried:
+            return a.kind.role == "overhead"
         if self._is_borne:
             return None if b.encloses else True
         rise = a.underside - b.top
-        is_higher = rise > -0.25 * min(a.height, b.height) and not self._is_stacked
+        thinner = min(a.top - a.underside, b.top - b.underside)
+        is_higher = rise > -thinner / 4 and not self._is_stacked
         return _verdict(
             is_higher and self._gap < max(0, rise) / 4,
-            not is_higher or self._gap > max(0, rise) + self._sizes[0] / 4,
+            not is_higher or self._gap > max(0, rise) / 2 + self._sizes[0] / 8,
         )
 
     def _in_front(self) -> bool | None:
@@ -83,22 +89,16 @@ class PairInRoom:
     def _beside(self) -> bool | None:
         a, b = self._a, self._b
         is_level = min(a.top, b.top) - max(a.bottom, b.bottom) > min(a.height, b.height) / 2
-        depth = abs(self._further)
+        depth, reach = abs(self._further), self._gap / (a.width + b.width)
+        is_possible = is_level and not self._is_stacked
         return _verdict(
-            is_level and not self._is_stacked and self._aside > depth and self._is_close,
-            self._is_stacked or not is_level or depth > 2.5 * self._aside or self._is_far,
+            is_possible and self._aside > 1.5 * depth and 0 < reach < 0.4,
+            not is_possible or depth > 1.2 * self._aside or reach > 0.8,
         )
 
     def _near(self) -> bool | None:
-        return _verdict(self._is_close, self._is_far)
-
-    @property
-    def _is_close(self) -> bool:
-        return self._distance < 0.3 * sum(self._sizes)
-
-    @property
-    def _is_far(self) -> bool:
-        return self._distance > 0.65 * sum(self._sizes)
+        reach = self._distance / sum(self._sizes)
+        return _verdict(reach < 0.3, reach > 0.55)
 
 
 def _verdict(clearly_true: bool, clearly_false: bool) -> bool | None:
