@@ -121,7 +121,7 @@ def relation_evidence(
     index = torch.tensor([[fact.subject, fact.object]], device=scorer.device)
     by_mlp_alone = scorer.deictic == "mlp" and fact.predicate in DEICTIC
     by_boxes = 0.0 if by_mlp_alone else scorer.log_odds(pairs, index, None)[0, column].item()
-    by_scores, by_pixels, losses = 0.0, 0.0, []
+    by_scores, by_pixels, losses = 0.0, 0.0, list[ClaimLoss]()
     if fact.predicate in scorer.model.rescored:
         by_scores, by_pixels, losses = _rescoring_evidence(analyser, image, scene, pairs, fact)
     if not analyser.plan.relation_pixels:

@@ -9,7 +9,7 @@ from img2kg.knowledge.ontology import Ontology, Term, builtin, relation_names
 from img2kg.knowledge.terms import DEFAULT_BASE, class_term, relation_term
 from img2kg.scene import Box, Relation, Scene
 from img2kg.vision.relations.budget import FACTS_EACH, leading_pairs
-from img2kg.vision.relations.priority import specks, tier
+from img2kg.vision.relations.priority import HEIGHT_ORDER, SPECIFIC, minor_objects, tier
 
 _SURE = 0.5  # the least confidence of a fact that brings a weak box into the graph
 
@@ -22,11 +22,12 @@ class Decoder:
     min_confidence: float | None = None
     ontology: Ontology = field(default_factory=builtin)
     concept_threshold: float = 0
+    unsaid: frozenset[str] = frozenset()  # relations whose names a user's ontology has taken
 
     @property
     def identity(self) -> str:
         """All that decides the result, for a cache's key."""
-        thresholds = self.thresholds, self.concept_threshold
+        thresholds = self.thresholds, self.concept_threshold, sorted(self.unsaid)
         return repr((thresholds, self.min_confidence, self.ontology.additions))
 
     def __call__(self, candidates: Scene) -> Scene:
@@ -40,17 +41,18 @@ class Decoder:
             scene = candidates.above(0, self.thresholds).replace(concepts=tuple(concepts))
         else:
             scene = self._with_floor_recorded(candidates.above(self.min_confidence))
-        offered = [claim for claim in scene.relations if self._bears_its_object(claim, scene)]
+        offered = [claim for claim in scene.relations if self._may_stand(claim, scene)]
         pairs = leading_pairs((claim.subject, claim.object, 1) for claim in offered)
         learned = [claim for claim in offered if (claim.subject, claim.object) in pairs]
         learned.sort(key=lambda claim: (-tier(claim.predicate), -claim.certainty))
         claims = [*learned, *_left_of_main_objects(scene)]
         return scene.replace(relations=tuple(self._take(claims, scene))).less_idle_weak()
 
-    def _bears_its_object(self, claim: Relation, scene: Scene) -> bool:
+    def _may_stand(self, claim: Relation, scene: Scene) -> bool:
         """A weak box takes a sure fact, however low the floor is set."""
         sure = max(_SURE, self.thresholds.get(claim.predicate, 0))
-        return claim.certainty >= sure or not scene.objects[claim.object].weak
+        is_borne_out = claim.certainty >= sure or not scene.objects[claim.object].weak
+        return is_borne_out and claim.predicate not in self.unsaid
 
     def _take(self, claims: Iterable[Relation], scene: Scene) -> Iterator[Relation]:
         """Those that say something new, are consistent and within budget, and close no cycle.
@@ -63,16 +65,19 @@ class Decoder:
         successors: defaultdict[tuple[str, int], set[int]] = defaultdict(set)
         said: defaultdict[frozenset[int], set[str]] = defaultdict(set)  # of each pair
         spent: Counter[int] = Counter()
+        carried: set[int] = set()  # where such a thing is, its bearer's facts say
 
         def take(claim: Relation) -> bool:
             name = relation_term(claim.predicate, ontology, DEFAULT_BASE).name
             fact, pair = (claim.subject, name, claim.object), frozenset(claim.fact[::2])
-            if fact in facts.true or _says_less(name, said[pair]):
+            is_bystander = tier(name) < SPECIFIC and not said[pair] and bool(pair & carried)
+            if fact in facts.true or is_bystander or _says_less(name, said[pair]):
                 return False
             ordered = [f for f in facts.entailed(fact) if f[1] in ontology.rules.asymmetric]
             if any(_reaches(successors, p, o, s) for s, p, o in ordered) or not facts.add(fact):
                 return False
             said[pair].update(other for _, other, _ in facts.entailed(fact))
+            carried.update([claim.object] if name in ("holds", "wears") else [])
             for subject, predicate, target in ordered:
                 successors[predicate, subject].add(target)
             return True
@@ -102,14 +107,13 @@ def _says_less(name: str, said: set[str]) -> bool:
 
     One who holds an umbrella is also below it, which is news. That a cup is above its table is not.
     """
-    if name in ("above", "below"):
+    if name in HEIGHT_ORDER:
         return not said.isdisjoint(("on", "inside"))
     return any(tier(other) > tier(name) for other in said & relation_names())
 
 
 def _left_of_main_objects(scene: Scene) -> Iterator[Relation]:
-    tiny = specks([thing.box for thing in scene.objects], scene.size)
-    main = [at for at, thing in enumerate(scene.objects) if not (thing.weak or tiny[at])]
+    main = [at for at, is_minor in enumerate(minor_objects(scene)) if not is_minor]
     for claim in left_of([scene.objects[at].box for at in main]):
         yield claim.replace(subject=main[claim.subject], object=main[claim.object])
 

@@ -82,7 +82,11 @@ class Extractor:
         self.plan = self._cluster.plan if self._cluster else plan(settings)
         self.models = once(partial(load_models, self.plan))
         self.decoder = Decoder(
-            self.plan.thresholds, min_confidence, self.ontology, self.plan.concept_threshold
+            self.plan.thresholds,
+            min_confidence,
+            self.ontology,
+            self.plan.concept_threshold,
+            unsaid=self.ontology.displaced_relations if relations is None else frozenset(),
         )
         self._boxes, self._gps, self._cache, self._progress = boxes, gps, cache, progress
 

@@ -1,6 +1,6 @@
 """Making confidences match accuracy, and choosing the default thresholds, on `val`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from img2kg.errors import Img2kgError
 from img2kg.progress import track
+from img2kg.scene import Scene
 from img2kg.training import trials
 from img2kg.training.box_scores import fitted_threshold
 from img2kg.training.fitting import minimise
@@ -15,7 +16,7 @@ from img2kg.training.labelling import Labelling
 from img2kg.training.metrics import lowest_threshold
 from img2kg.training.rescoring import detectable, fit_rescorer
 from img2kg.training.sources import Source
-from img2kg.training.trials import ModelPredictor, Trials
+from img2kg.training.trials import ModelPredictor, Photos, Trials
 from img2kg.vision.relations.rescoring import Rescorer
 from img2kg.vision.settings import Settings
 
@@ -42,8 +43,8 @@ def calibrate(
         columns = [model.columns[n] for n in model.config.thresholds if n not in model.rescored]
         judged = {model.names[c]: evidence[c] for c in columns if references[c] == number}
         if judged:
-            pooled = np.concatenate(list(judged.values()))
-            thresholds |= _useful(judged, _threshold(pooled, PRECISION))
+            least = _threshold(np.concatenate(list(judged.values())), PRECISION)
+            thresholds |= {name: least for name, rows in judged.items() if _is_useful(rows, least)}
     if rescorer := model.heads[0].rescorer:
         numbers = {references[model.columns[name]] for name in rescorer.relations}
         thresholds |= _fit_detected(predictor, rescorer, [labelled[n] for n in sorted(numbers)])
@@ -83,16 +84,32 @@ def _fit_detected(
     """
     detected = [(one, predictor.detect_all(detectable(source))) for source, one in labelled]
     fit_rescorer(predictor, rescorer, ((one, *p) for one, photos in detected for p in photos))
-    related = [(one, trials.related(predictor, photos)) for one, photos in detected]
-    names = predictor.names
-    columns = {name: names.index(name) for name in rescorer.relations}
+    related = [(one, _judged(one, trials.related(predictor, photos))) for one, photos in detected]
     facts, photos = (
-        np.concatenate([judge(names, *source) for source in related])
+        np.concatenate([judge(predictor.names, *source) for source in related])
         for judge in (trials.end_to_end, trials.by_photo)
     )
-    pooled = facts[np.isin(facts["relation"], list(columns.values()))]
-    judged = {name: photos[photos["relation"] == column] for name, column in columns.items()}
-    return _useful(judged, _threshold(pooled, DETECTED_PRECISION))
+    columns = {name: predictor.names.index(name) for name in rescorer.relations}
+    least = _threshold(facts[np.isin(facts["relation"], [*columns.values()])], DETECTED_PRECISION)
+    thresholds = {}
+    for name, column in columns.items():  # one that is easily mistaken needs more
+        rows = photos[photos["relation"] == column]
+        own = lowest_threshold(rows["confidence"], rows["true"], USEFUL, least)
+        if _is_useful(rows, own):
+            thresholds[name] = own
+    return thresholds
+
+
+def _judged(labelling: Labelling, photos: Photos) -> Photos:
+    """The photos, with only those of our facts that people's labels can judge."""
+
+    def kept(labelled: Scene, detected: Scene) -> Scene:
+        subjects = trials.judged_subjects(labelling, labelled, detected)
+        return detected.replace(
+            relations=tuple(r for r in detected.relations if r.subject in subjects)
+        )
+
+    return [(labelled, kept(labelled, detected)) for labelled, detected in photos]
 
 
 def _threshold(rows: Trials, precision: float) -> float:
@@ -100,14 +117,9 @@ def _threshold(rows: Trials, precision: float) -> float:
     return lowest_threshold(rows["confidence"], rows["confidence"], precision)
 
 
-def _useful(judged: Mapping[str, Trials], threshold: float) -> dict[str, float]:
-    """The threshold, for each relation that is right often enough above it."""
-    thresholds = {}
-    for name, rows in judged.items():
-        asserted = rows["true"][rows["confidence"] >= threshold]
-        if asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL and not rows["true"].all():
-            thresholds[name] = threshold
-    return thresholds
+def _is_useful(rows: Trials, threshold: float) -> bool:
+    asserted = rows["true"][rows["confidence"] >= threshold]
+    return asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL and not rows["true"].all()
 
 
 def fit_object_threshold(sources: Sequence[Source], settings: Settings, split: str) -> float:

@@ -54,9 +54,11 @@ def average_precision(scores: ArrayLike, truth: ArrayLike) -> float:
     return float(precision[hits].mean()) if hits.any() else 0.0
 
 
-def lowest_threshold(scores: NDArray[Any], true: NDArray[Any], precision: float) -> float:
-    """The lowest of 0.5, 0.51, ... at which this precision is reached, or 1 if there is none."""
-    for threshold in (step / 100 for step in range(50, 100)):
+def lowest_threshold(
+    scores: NDArray[Any], true: NDArray[Any], precision: float, least: float = 0.5
+) -> float:
+    """The lowest hundredth from `least` at which this precision is reached, or 1 if none."""
+    for threshold in (step / 100 for step in range(round(100 * least), 100)):
         asserted = true[scores >= threshold]
         if len(asserted) and asserted.mean() >= precision:
             return threshold

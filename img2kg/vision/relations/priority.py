@@ -1,13 +1,17 @@
 """Which true facts are most worth stating: the specific ones, about the photo's main objects."""
 
-from collections.abc import Sequence
+from img2kg.scene import Scene, SceneObject
 
-from img2kg.scene import Box
-
+VAGUE = ("near", "beside", "leftOf", "rightOf")
+DEPTH_ORDER = ("inFrontOf", "behind")
+HEIGHT_ORDER = ("above", "below")
 # From the vaguest. A relation that is not listed, such as `on` or an interaction, outranks all.
-_TIERS = (("near",), ("beside", "leftOf", "rightOf"), ("inFrontOf", "behind", "above", "below"))
-VAGUE, SPECIFIC = 1, len(_TIERS)  # the highest tier that a speck goes without, and the top one
-_SPECK = 0.04  # of the area of the photo's largest object
+_TIERS = (VAGUE[:1], VAGUE[1:], DEPTH_ORDER + HEIGHT_ORDER)
+SPECIFIC = len(_TIERS)
+
+# Shares of the area of the photo's largest object, or of a quarter of the photo if that is less.
+_SPECK, _SMALL = 0.04, 0.2
+_DOUBTFUL = 0.96  # under this score, only half of DETR's small boxes are right
 
 
 def tier(relation: str) -> int:
@@ -15,8 +19,18 @@ def tier(relation: str) -> int:
     return next((rank for rank, names in enumerate(_TIERS) if relation in names), SPECIFIC)
 
 
-def specks(boxes: Sequence[Box], size: tuple[int, int]) -> list[bool]:
-    """Whether each box is tiny, both in the photo and beside its largest object."""
-    areas = [box.width * box.height for box in boxes]
-    least = _SPECK * min(max(areas, default=0), size[0] * size[1] / 4)
-    return [area < least for area in areas]
+def minor_objects(scene: Scene) -> list[bool]:
+    """Whether each is a speck, or small and doubtful, or weak. What a person boxed never is."""
+    width, height = scene.size
+    largest = max((_area(thing) for thing in scene.objects if not thing.weak), default=0)
+    unit = min(largest, width * height / 4)
+
+    def is_minor(thing: SceneObject) -> bool:
+        least = _SMALL if thing.certainty < _DOUBTFUL else _SPECK
+        return thing.weak or (thing.author == "model" and _area(thing) < least * unit)
+
+    return list(map(is_minor, scene.objects))
+
+
+def _area(thing: SceneObject) -> float:
+    return thing.box.width * thing.box.height

@@ -1,5 +1,7 @@
 """Which of a scene's possible facts are candidates, and in what order."""
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor
 
@@ -8,11 +10,22 @@ from img2kg.vision import geometry
 from img2kg.vision.configs import DEICTIC, LOWEST
 from img2kg.vision.relations.budget import leading_pairs
 from img2kg.vision.relations.network import PairLogits
-from img2kg.vision.relations.priority import VAGUE, specks, tier
+from img2kg.vision.relations.priority import (
+    DEPTH_ORDER,
+    HEIGHT_ORDER,
+    SPECIFIC,
+    VAGUE,
+    minor_objects,
+    tier,
+)
 from img2kg.vision.relations.scorer import RelationScorer
 
 LEAST_MENTION = 0.3
-LEAST_IN_ROOM = 0.6
+# The log-odds that the room layer must give. People's labels alone would let `near`, `beside` and
+# `above` join things that only seem close, so those need the most.
+IN_ROOM, STRICTLY_IN_ROOM = 0.4, 1.7
+DETECTED_MARGIN = 0.8  # more, for depth order and vague relations between a detector's boxes
+FURTHEST = 0.1  # the gap between two boxes over their sides. Beyond it, those relations are no news
 
 
 def shortlist(scorer: RelationScorer, scene: Scene, logits: PairLogits) -> list[Fact]:
@@ -22,16 +35,28 @@ def shortlist(scorer: RelationScorer, scene: Scene, logits: PairLogits) -> list[
     wordings of a fact, only the more usual is listed.
     """
     names, thresholds = scorer.model.names, scorer.config.thresholds
-    confidence, mention, room = (part.cpu().sigmoid() for part in logits)
+    truth, mention, room = (part.cpu() for part in logits)
     if scorer.deictic == "mlp":  # boxes say nothing of these
-        columns = [scorer.model.columns[name] for name in DEICTIC]
-        confidence[..., columns], room[..., columns] = 1, torch.nan
-    converse = scorer.converse.cpu()
+        by_mlp = _among(names, DEICTIC)
+        truth, room = truth.masked_fill(by_mlp, torch.inf), room.masked_fill(by_mlp, torch.nan)
+    confidence, converse = truth.sigmoid(), scorer.converse.cpu()
     usual = (converse < 0) | (mention >= mention.transpose(0, 1)[..., converse])
-    plausible = torch.where(room.isnan(), mention >= LEAST_MENTION, room >= LEAST_IN_ROOM)
-    wanted = _allowed(scorer, scene) & usual & plausible & (confidence >= LOWEST)
+    possible = _plausible(scene, names, mention, room) & (confidence >= LOWEST)
 
-    worth = _worth(scene, names, mention.where(room.isnan(), room))
+    boxes, _ = geometry.unit_boxes(scene)
+    sides = geometry.size(boxes).prod(1).sqrt()
+    gaps = geometry.overlap(boxes[:, None], boxes[None]).clamp(max=0).norm(dim=-1)
+    gaps /= sides[:, None] + sides
+    tiers = torch.tensor([tier(name) for name in names])
+    # Where two things may be in contact, as a bag and its bearer are, neither is in front.
+    in_contact = (possible & (tiers == SPECIFIC)).any(-1, keepdim=True)
+    idle = (in_contact | in_contact.transpose(0, 1)) & _among(names, DEPTH_ORDER)
+    idle |= (gaps[..., None] > FURTHEST) & _among(names, VAGUE + DEPTH_ORDER)
+    wanted = possible & usual & _allowed(scorer, scene) & (room.isnan() | ~idle)
+
+    # The tier comes first. Within it, a likely fact about large things that are close wins.
+    prominence = (sides[:, None] * sides).clamp(max=1) ** 0.25 / (1 + 4 * gaps)
+    worth = tiers + mention.where(room.isnan(), room).sigmoid() * prominence[..., None]
     order = worth[wanted].argsort(descending=True, stable=True)
     facts = [(s, names[column], o) for s, o, column in wanted.nonzero()[order].tolist()]
     offers = list(zip(facts, confidence[wanted][order].tolist(), strict=True))
@@ -40,26 +65,25 @@ def shortlist(scorer: RelationScorer, scene: Scene, logits: PairLogits) -> list[
     return [(s, name, o) for s, name, o in facts if (s, o) in kept]
 
 
+def _plausible(scene: Scene, names: list[str], mention: Tensor, room: Tensor) -> Tensor:
+    """[N, N, R]: it holds in the room or, where rooms taught nothing, a person might mention it."""
+    detected = torch.tensor([thing.author == "model" for thing in scene.objects])
+    loose = (detected[:, None] | detected)[..., None] & _among(names, VAGUE + DEPTH_ORDER)
+    least = torch.where(_among(names, VAGUE + HEIGHT_ORDER), STRICTLY_IN_ROOM, IN_ROOM)
+    in_room = room >= least + DETECTED_MARGIN * loose
+    return torch.where(room.isnan(), mention.sigmoid() >= LEAST_MENTION, in_room)
+
+
 def _allowed(scorer: RelationScorer, scene: Scene) -> Tensor:
-    """[N, N, R]. A speck gets no vague fact, and a weak box is only an interaction's object."""
-    names, things = scorer.model.names, scene.objects
-    assertable = torch.tensor([name in scorer.config.thresholds for name in names])
-    vague = torch.tensor([tier(name) <= VAGUE for name in names])
-    rescored = torch.tensor([name in scorer.model.rescored for name in names])
-    weak = torch.tensor([thing.weak for thing in things])[:, None]
-    tiny = torch.tensor(specks([thing.box for thing in things], scene.size))[:, None]
-    as_subject = assertable & ~(tiny & vague) & ~weak  # [N, R]
-    as_object = ~(tiny & vague) & (rescored | ~weak)
-    others = ~torch.eye(len(things), dtype=torch.bool)[..., None]
+    """[N, N, R]. A minor object gets only telling facts, and a weak one only an interaction."""
+    names = scorer.model.names
+    weak = torch.tensor([thing.weak for thing in scene.objects])[:, None]
+    trivial = torch.tensor(minor_objects(scene))[:, None] & _among(names, VAGUE + DEPTH_ORDER)
+    as_subject = ~trivial & ~weak & _among(names, scorer.config.thresholds)  # [N, R]
+    as_object = ~trivial & (~weak | _among(names, scorer.model.rescored))
+    others = ~torch.eye(len(weak), dtype=torch.bool)[..., None]
     return as_subject[:, None] & as_object & others
 
 
-def _worth(scene: Scene, names: list[str], chance: Tensor) -> Tensor:
-    """[N, N, R]. The tier comes first. Within it, a likely fact about large, close things wins."""
-    boxes, _ = geometry.unit_boxes(scene)
-    a, b = boxes[:, None], boxes[None]
-    sides = geometry.size(boxes).prod(1).sqrt()
-    gap = (-geometry.overlap(a, b)).clamp(min=0).norm(dim=-1) / (sides[:, None] + sides)
-    prominence = (sides[:, None] * sides) ** 0.25 / (1 + 4 * gap)
-    tiers = torch.tensor([tier(name) for name in names])
-    return tiers.add(chance * prominence[..., None].clamp(max=1))
+def _among(names: list[str], wanted: Collection[str]) -> Tensor:
+    return torch.tensor([name in wanted for name in names])
