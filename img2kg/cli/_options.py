@@ -35,8 +35,8 @@ negatives = click.option(
     "--negatives",
     type=click.Choice(["all", "subjects", "pairs", "none"]),
     help="Where an unlisted relation is false: for all pairs, for the pairs of labelled "
-    "subjects, for labelled pairs, or nowhere.  [default: all; vcoco, hico, vrd, vg and vsr "
-    "are known by name]",
+    "subjects, for labelled pairs, or nowhere.  [default: all; vcoco, hico, vrd, vg, vsr "
+    "and simulated-rooms are known by name]",
 )
 
 concepts = click.option(

@@ -19,12 +19,11 @@ from img2kg.training.sources import Source
 from img2kg.training.trials import ModelPredictor
 from img2kg.vision.configs import RescoringConfig
 from img2kg.vision.detectors.coco import CLASSES
-from img2kg.vision.relations.priority import SPECIFIC, tier
 from img2kg.vision.relations.rescoring import ACTOR, BLIND, HOPELESS, SIGHTED, Rescorer
 from img2kg.words import plain
 
 SPLITS = ("train", "val")
-_LEAST_FACTS = 200  # true ones, in photos that the detector can be tried on
+_LEAST_FACTS = 50  # true ones, in photos that the detector can be tried on
 _LEAST_EXAMPLES = 3  # of a person doing one thing to one class, for it to have its own caption
 
 
@@ -39,12 +38,11 @@ def plan_rescoring(
     labelled: Iterable[tuple[Source, Labelling]], relations: Collection[str]
 ) -> RescoringConfig | None:
     """What these sources can teach of the `relations`, if they have enough photos."""
-    wanted = {name for name in relations if tier(name) == SPECIFIC}
     pictured: Counter[str] = Counter()
     examples: Counter[tuple[str, str]] = Counter()
     for source, labelling in labelled:
         for scene in detectable(source):
-            pictured.update(name for _, name, _ in labelling.named_facts(scene) if name in wanted)
+            pictured.update(n for _, n, _ in labelling.named_facts(scene) if n in relations)
         for scene in source.scenes("train") if pictured else ():
             labels = [plain(thing.label) for thing in scene.objects]
             facts = labelling.named_facts(scene)

@@ -145,8 +145,13 @@ def viewer_app(
             abort(404, "The photo or the fact is missing")
         if scene.extraction is None:
             abort(400, "No model made this claim")
+        terms = collection().finder.ontology.relations
+        facts = tuple(
+            f.replace(predicate=predicate_of(terms[f.predicate])) for f in scene.relations
+        )
+        worded = scene.replace(relations=facts)  # as the model names them
         with explaining:
-            found = explain_fact(scene.image, scene, scene.relations[number], relations=relations)
+            found = explain_fact(scene.image, worded, facts[number], relations=relations)
         picture = base64.b64encode(heatmap_png(found)).decode()
         return {"findings": found.findings(), "picture": f"data:image/png;base64,{picture}"}
 

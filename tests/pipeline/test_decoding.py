@@ -1,5 +1,6 @@
 import graphlib
 
+import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from img2kg.vision import geometry
 from img2kg.vision.detectors.base import Detections, distinct
 from img2kg.vision.detectors.coco import CLASSES
 from img2kg.vision.relations.budget import FACTS_EACH
+from img2kg.vision.relations.priority import tier
 
 RULES = relation_rules()
 quick = settings(derandomize=True, max_examples=100, deadline=None)
@@ -27,11 +29,11 @@ boxes = st.lists(sides.map(lambda b: Box(b[0], b[1], b[0] + b[2], b[1] + b[3])),
 
 def decode(offered, **options):
     """The facts that are kept of these, which are ever less sure, among five boxes in one place."""
-    things = (SceneObject("cup", Box(0, 0, 9, 9)),) * 5
+    cups = (SceneObject("cup", Box(0, 0, 9, 9)),) * 5
     scored = tuple(
         fact.replace(score=1 - place / 100, author="model") for place, fact in enumerate(offered)
     )
-    return Decoder({}, **options)(Scene(objects=things, relations=scored)).relations
+    return Decoder({}, **options)(Scene(objects=cups, relations=scored)).relations
 
 
 def select(scene, thresholds, floor):
@@ -60,7 +62,7 @@ def test_decoded_facts_are_consistent_acyclic_and_few(offered):
 @quick
 @given(candidates, st.integers(0, 60))
 def test_later_candidates_never_change_earlier_facts(offered, cut):
-    offered = [fact for fact in offered if fact.predicate != "near"]  # which is always taken last
+    offered = sorted(offered, key=lambda fact: -tier(fact.predicate))  # as they are taken
     first = decode(offered[:cut])
     assert decode(offered)[: len(first)] == first
 
@@ -68,12 +70,12 @@ def test_later_candidates_never_change_earlier_facts(offered, cut):
 @quick
 @given(candidates, st.randoms(use_true_random=False), st.sampled_from([None, 0.3, 0.6, 0.9]))
 def test_what_is_under_the_floor_changes_nothing(offered, chance, floor):
-    things = [
+    cups = [
         SceneObject("cup", Box(9 * n, 0, 9 * n + 8, 9), score=chance.random()) for n in range(5)
     ]
     scored = tuple(fact.replace(score=chance.random(), author="model") for fact in offered)
     thresholds = dict.fromkeys(relation_names(), 0.7)
-    scene = Scene(objects=tuple(things), relations=scored)
+    scene = Scene(objects=tuple(cups), relations=scored)
     sure = scene.above(0, thresholds) if floor is None else scene.above(floor)
     assert select(scene, thresholds, floor) == select(sure, thresholds, 0)
 
@@ -88,19 +90,86 @@ def test_weak_facts_neither_displace_strong_ones_nor_use_up_the_budget():
         kept = select(Scene(objects=row, relations=offered), thresholds, floor).relations
         return [(fact.predicate, fact.object, fact.score) for fact in kept if fact.subject == 0]
 
-    assert of_first(None) == [("holds", 1, 0.55), ("leftOf", 1, 1)]
+    assert of_first(None) == [("holds", 1, 0.55)]
     assert of_first(0.8) == [("near", 1, 0.99), ("leftOf", 1, 1)]
 
 
 def test_a_users_ontology_bears_on_which_facts_are_kept(tmp_path):
     (own := tmp_path / "own.ttl").write_text(
         "@prefix rel: <https://w3id.org/img2kg/relation#> . "
-        "rel:holds <http://www.w3.org/2002/07/owl#propertyDisjointWith> rel:beside ."
+        "rel:holds <http://www.w3.org/2002/07/owl#propertyDisjointWith> rel:wears ."
     )
-    offered = [Relation(0, "beside", 1), Relation(0, "holds", 1)]
+    offered = [Relation(0, "wears", 1), Relation(0, "holds", 1)]
     assert len(decode(offered)) == 2
     (kept,) = decode(offered, ontology=img2kg.load_ontology(own))
-    assert kept.predicate == "beside"
+    assert kept.predicate == "wears"
+
+
+def test_the_shipped_model_leaves_unsaid_a_relation_whose_name_the_user_took(tmp_path):
+    (own := tmp_path / "own.ttl").write_text(
+        "<https://example.org/cuts> a <http://www.w3.org/2002/07/owl#ObjectProperty> ."
+    )
+    offered = Relation(0, "cuts", 1, score=0.9), Relation(0, "near", 1, score=0.9)
+    scene = Scene(objects=things("person", "cake"), relations=offered)
+    for ontology, stated in (None, "cuts"), (img2kg.load_ontology(own), "near"):
+        decoded = img2kg.Extractor(ontology=ontology).decoder(scene)
+        assert [fact.predicate for fact in decoded.relations] == [stated]
+
+
+def things(*labels):
+    return tuple(SceneObject(label, Box(0, 0, 9 + n, 9)) for n, label in enumerate(labels))
+
+
+def stated(objects, *offered, floor=None):
+    """What is kept of these facts, each with its score."""
+    claims = tuple(Relation(*fact, score=score) for *fact, score in offered)
+    scene = Decoder({}, floor)(Scene(width=600, height=400, objects=objects, relations=claims))
+    return [(*claim.fact, claim.score) for claim in scene.relations], scene.objects
+
+
+@pytest.mark.parametrize(
+    ("specific", "vaguer"),
+    [
+        ("on", ["above", "inFrontOf", "beside", "near"]),
+        ("holds", ["behind", "beside", "near"]),
+        ("inFrontOf", ["beside", "near"]),
+    ],
+)
+def test_the_most_specific_fact_stands_alone(specific, vaguer):
+    offered = [(0, name, 1, 0.99) for name in vaguer]
+    facts, _ = stated(things("dog", "box"), *offered, (0, specific, 1, 0.6))
+    assert facts == [(0, specific, 1, 0.6)]
+
+
+def test_a_carried_thing_is_placed_only_against_its_bearer():
+    kept = [(0, "holds", 1, 0.7), (0, "below", 1, 0.9), (0, "inFrontOf", 2, 0.8)]
+    assert stated(things("person", "umbrella", "car"), *kept, (1, "inFrontOf", 2, 0.9))[0] == kept
+
+
+@pytest.mark.parametrize(
+    "mount", ["skateboard", "surfboard", "skis", "camel", "bike", "bus", "boat"]
+)
+def test_a_rider_is_on_a_board_a_beast_or_a_bicycle_but_not_on_a_bus(mount):
+    facts, _ = stated(things("person", mount), (0, "rides", 1, 0.6))
+    assert facts == [(0, "rides", 1, 0.6)] + [(0, "on", 1, 0.6)] * (mount not in ("bus", "boat"))
+
+
+@pytest.mark.parametrize("floor", [None, 0, 0.7])
+def test_a_weak_box_stands_only_with_a_sure_fact(floor):
+    person, phone, cup = things("person", "cell phone", "cup")
+    weak = [thing.replace(score=0.8, author="model", weak=True) for thing in (cup, phone)]
+    offered = (0, "holds", 1, 0.4), (0, "talksOn", 2, 0.6)
+    facts, objects = stated((person, *weak), *offered, floor=floor)
+    sure = ([(0, "talksOn", 1, 0.6)], (person, weak[1]))
+    assert (facts, objects) == (([], (person,)) if floor else sure)
+
+
+def test_specks_get_no_left_and_right_unless_a_person_boxed_them():
+    boxes = Box(0, 0, 200, 400), Box(400, 50, 410, 70), Box(412, 50, 422, 70)
+    given = tuple(SceneObject("person", box) for box in boxes)
+    detected = tuple(thing.replace(score=0.99, author="model") for thing in given)
+    assert stated(given)[0] == [(1, "leftOf", 2, 1)]
+    assert stated(detected)[0] == []
 
 
 def test_contradictions_cycles_and_repeats_are_dropped():

@@ -8,10 +8,9 @@ from support import PHOTOS, succeeds
 
 import img2kg
 from img2kg import Box, Relation
-from img2kg.training import calibration
 from img2kg.training.fitting import Schedule, TrainingRun
-from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.trials import ModelPredictor
+from img2kg.vision.settings import RELATIONS
 
 
 @pytest.fixture(scope="module")
@@ -32,21 +31,22 @@ def test_the_object_threshold_rises_to_shut_out_what_is_not_labelled(coffee, tmp
     assert spoon.score < fitted(coffee.objects[:2]) <= table.score
 
 
-def test_confidence_falls_to_how_often_the_detected_boxes_are_right(coffee, tmp_path, monkeypatch):
-    monkeypatch.setattr(calibration, "_LEAST_DETECTED", 8)
-    right = coffee.replace(objects=coffee.objects[:3], relations=(Relation(0, "on", 1),))
-    cup, *others = right.objects
-    wrong = right.replace(objects=(cup.replace(box=Box(30, 40, 200, 280)), *others))
-
-    def confidence(rows):
-        img2kg.write_scenes(rows, data := tmp_path / "val.jsonl")
-        (source,), predictor = img2kg.find_sources([data]), ModelPredictor(img2kg.Settings())
-        labelling = Labelling.of(source, PredicateMap(predictor.scorer.rules), rows)
-        calibration.calibrate(predictor, [(source, labelling)], [0] * len(predictor.names))
-        return predictor.score(right, [(0, 1)]).confidence[0, predictor.names.index("on")].item()
-
-    assert confidence([right] * 20) > 0.85
-    assert 0.35 < confidence([right, wrong] * 10) < 0.7
+def test_detected_boxes_lose_confidence_as_they_are_wrong_and_true_ones_do_not(coffee, tmp_path):
+    cup, table, spoon = (thing.replace(score=None, author="person") for thing in coffee.objects[:3])
+    fact = (Relation(0, "on", 1),)
+    right = coffee.replace(objects=(cup, table, spoon), relations=fact, split=None)
+    wrong = right.replace(objects=(cup.replace(box=Box(30, 40, 200, 280)), table, spoon))
+    img2kg.write_scenes([right, wrong, right] * 20, data := tmp_path / "rows.jsonl")
+    recipe = img2kg.RelationsRecipe(epochs=6, branches=("labels", "masks", "boxes"))
+    model = tmp_path / "on.safetensors"
+    img2kg.train_relations(img2kg.find_sources([data]), model, recipe, start=RELATIONS)
+    predictor = ModelPredictor(img2kg.Settings(relations=model, device="cpu"))
+    given = predictor.score(right, [(0, 1)]).confidence[0, predictor.names.index("on")]
+    [(_, detected)] = predictor.detect_all([right])
+    scores = {claim.fact: claim.score for claim in predictor.relate(detected).relations}
+    assert given > 0.85
+    assert 0.5 < scores[0, "on", 1] < 0.8
+    assert {"on", "holds"} <= predictor.scorer.model.rescored.keys()
 
 
 @pytest.mark.parametrize("may_keep_start", [False, True])

@@ -114,6 +114,18 @@ def test_pixels_and_the_deictic_mlp_train_on_rows_with_a_picture(tmp_path):
     assert RelationScorer.load(tmp_path / "a", relation_rules()).model.mlp is not None
 
 
+def test_rooms_teach_what_the_data_never_denies(tmp_path):
+    stacked = (s.replace(relations=(Relation(0, "on", 1),)) for s in stacks(60, 0) if s.relations)
+    img2kg.write_scenes(stacked, data := tmp_path / "on.jsonl")
+    model = tmp_path / "on.safetensors"
+    succeeds("train", "relations", data, "--rooms", 150, "--epochs", 4, "-o", model)
+    scorer = RelationScorer.load(model, relation_rules())
+    boxes = Box(285, 195, 325, 245), Box(250, 225, 370, 310), Box(480, 230, 590, 320)
+    scene = Scene(width=600, height=400, objects=tuple(SceneObject("", box) for box in boxes))
+    in_room = scorer.score_all(scorer.pairs_of(scene)).room[..., scorer.model.columns["on"]]
+    assert in_room[0, 1] > max(in_room[1, 0], in_room[0, 2]) + 2
+
+
 def test_mistakes_are_named_before_any_training(data, tmp_path):
     (empty := tmp_path / "empty.jsonl").write_text("{}\n")
     for arguments, message in (
@@ -121,6 +133,7 @@ def test_mistakes_are_named_before_any_training(data, tmp_path):
         ([data, "-o", data], "must end in .safetensors"),
         ([data, "--start", data], "not a safetensors model file"),
         ([data, "--start", "shiped"], "shiped"),
+        ([data, "--rooms", 10], "rooms teach only on, inside"),
         ([empty], "no `train` row has a relation"),
     ):
         result = run("train", "relations", *arguments)

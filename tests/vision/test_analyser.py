@@ -98,10 +98,48 @@ def test_a_synonym_has_the_relations_of_its_class(analyser):
     )
 
 
-def test_confidence_ignores_the_detectors_scores(analyser):
-    assert facts(analyser, tuple(o.replace(score=0.3, author="model") for o in RIDING)) == facts(
-        analyser, RIDING
+def test_a_doubtful_detection_lowers_an_interaction_but_a_given_box_never_does(analyser):
+    def riding(analyser, score):
+        horse = RIDING[1].replace(score=score, author="model")
+        return facts(analyser, (RIDING[0], horse), min_confidence=0)[0, "rides", 1]
+
+    given = load_models(plan(Settings(device="cpu", given_boxes=True)))
+    assert riding(given, 0.3) == facts(analyser, RIDING)[0, "rides", 1]
+    assert riding(analyser, 0.3) < riding(analyser, 0.999) - 0.1
+
+
+def test_an_interaction_loses_confidence_where_the_photo_does_not_show_it(analyser, coffee):
+    detected = tuple(thing.replace(score=0.99, author="model") for thing in RIDING)
+    unseen = facts(analyser, detected)[0, "rides", 1]
+    assert facts(analyser, detected, coffee[0], 0).get((0, "rides", 1), 0) < unseen - 0.2
+
+
+def test_a_weak_box_changes_nothing_for_the_others(analyser):
+    rival = SceneObject("horse", Box(170, 160, 520, 400), score=0.4, weak=True)
+    alone, both = (
+        analyser.scorer.score_all(analyser.scorer.pairs_of(Scene(width=600, height=400, objects=o)))
+        for o in (RIDING, (*RIDING, rival))
     )
+    torch.testing.assert_close(both.truth[:2, :2], alone.truth, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("labels", [("", ""), ("widget", "plinth"), ("cube", "box")])
+def test_unknown_classes_fall_back_on_geometry_in_the_room(analyser, labels):
+    def predicates(*boxes):
+        found = facts(analyser, tuple(map(SceneObject, labels, boxes)))
+        entailed = set().union(*(analyser.scorer.rules.entailed(*fact) for fact in found))
+        return {name for subject, name, _ in entailed if subject == 0}
+
+    assert predicates(Box(285, 195, 325, 245), Box(250, 225, 370, 310)) == {"on", "near"}
+    assert predicates(Box(280, 200, 325, 340), Box(250, 215, 370, 275)) == {"inFrontOf"}
+    assert "above" not in predicates(Box(285, 170, 325, 205), Box(250, 250, 370, 330))
+
+
+def test_people_who_meet_only_in_the_picture_are_not_near(analyser):
+    close = SceneObject("person", Box(150, 30, 290, 390))
+    far, level = (close.replace(box=b) for b in (Box(295, 90, 335, 190), Box(295, 35, 430, 392)))
+    assert not {"beside", "near"} & {name for _, name, _ in facts(analyser, (close, far))}
+    assert "beside" in {name for _, name, _ in facts(analyser, (close, level))}
 
 
 def test_vgg16_is_skipped_where_there_is_no_pair(with_vgg, coffee, monkeypatch):

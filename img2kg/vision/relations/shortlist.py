@@ -21,11 +21,17 @@ from img2kg.vision.relations.priority import (
 from img2kg.vision.relations.scorer import RelationScorer
 
 LEAST_MENTION = 0.3
-# The log-odds that the room layer must give. People's labels alone would let `near`, `beside` and
-# `above` join things that only seem close, so those need the most.
-IN_ROOM, STRICTLY_IN_ROOM = 0.4, 1.7
-DETECTED_MARGIN = 0.8  # more, for depth order and vague relations between a detector's boxes
-FURTHEST = 0.1  # the gap between two boxes over their sides. Beyond it, those relations are no news
+# The log-odds that the room layer must give: with a person's boxes, and with a detector's.
+LEAST_IN_ROOM = {
+    **dict.fromkeys(("on", "inside", "contains"), (0.4, 0.4)),
+    **dict.fromkeys(DEPTH_ORDER, (-0.6, 1.2)),
+    **dict.fromkeys(HEIGHT_ORDER, (1.7, 1.7)),
+    "beside": (0.4, 1.2),
+    "near": (1.7, 2.5),
+}
+# The gap between two boxes, over their sides, beyond which depth order is no news, and
+# `beside` and `near` are often false.
+FURTHEST = 0.12
 
 
 def shortlist(scorer: RelationScorer, scene: Scene, logits: PairLogits) -> list[Fact]:
@@ -68,9 +74,8 @@ def shortlist(scorer: RelationScorer, scene: Scene, logits: PairLogits) -> list[
 def _plausible(scene: Scene, names: list[str], mention: Tensor, room: Tensor) -> Tensor:
     """[N, N, R]: it holds in the room or, where rooms taught nothing, a person might mention it."""
     detected = torch.tensor([thing.author == "model" for thing in scene.objects])
-    loose = (detected[:, None] | detected)[..., None] & _among(names, VAGUE + DEPTH_ORDER)
-    least = torch.where(_among(names, VAGUE + HEIGHT_ORDER), STRICTLY_IN_ROOM, IN_ROOM)
-    in_room = room >= least + DETECTED_MARGIN * loose
+    given, loose = torch.tensor([LEAST_IN_ROOM.get(name, (0.0, 0.0)) for name in names]).T
+    in_room = room >= torch.where((detected[:, None] | detected)[..., None], loose, given)
     return torch.where(room.isnan(), mention.sigmoid() >= LEAST_MENTION, in_room)
 
 
