@@ -62,11 +62,11 @@ def mix(data: Path, split: str, **options) -> None:
     scenes = list(img2kg.extract([data / "photos"], progress=True, **options))
     counts = Counter(fact.predicate for scene in scenes for fact in scene.relations)
     objects = [thing for scene in scenes for thing in scene.objects]
+    vague = sum(counts[name] for name in VAGUE)
     print(", ".join(f"{name} {count}" for name, count in counts.most_common()))
     print(
         f"{len(objects)} objects, of which {sum(thing.weak for thing in objects)} are weak, and "
-        f"{counts.total()} facts, of which {sum(map(counts.__getitem__, VAGUE)) / counts.total():.1%}"
-        f" are {', '.join(VAGUE)}"
+        f"{counts.total()} facts, of which {vague / counts.total():.1%} are {', '.join(VAGUE)}"
     )
     finder = img2kg.Finder(img2kg.to_graph(scenes))
     for phrase in SEARCHES:

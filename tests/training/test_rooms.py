@@ -15,7 +15,7 @@ from img2kg.training import synth
 from img2kg.training.labelling import Labelling, PredicateMap
 from img2kg.training.rooms.camera import Camera
 from img2kg.training.rooms.catalogue import SETTINGS, Prop
-from img2kg.training.rooms.placing import Furnisher, Body, gap, supports_of
+from img2kg.training.rooms.placing import Body, Furnisher, gap, supports_of
 from img2kg.training.rooms.scenes import simulate
 from img2kg.training.rooms.truth import RELATIONS, PairInRoom, Sighting
 

@@ -3,13 +3,13 @@
 from typing import Literal, NamedTuple
 
 Span = tuple[float, float]
-# What a thing can bear: nothing, things on top, a sitter, a rider who stands, contents, a passenger,
-# or what a person carries. One that is overhead bears nothing, and is off the floor.
+# What a thing can bear: nothing, things on top, a sitter, a rider who stands, contents, a
+# passenger, or what a person carries. One that is overhead bears nothing, and is off the floor.
 Role = Literal["plain", "surface", "seat", "board", "container", "vehicle", "person", "overhead"]
 
 
 class Prop(NamedTuple):
-    """A kind of thing, as an upright cuboid or cylinder. Heights within it are shares of its own."""
+    """A kind of thing, as an upright cuboid or cylinder. Heights in it are shares of its own."""
 
     label: str
     size: tuple[float, float, float]  # width, depth and height, in metres
