@@ -1,32 +1,38 @@
 """GPU parity and throughput, with seeded backbones and so no download.
 
-    PYTHONPATH=. python benchmarks/gpu.py [--device cuda] [--photos 512]
+    PYTHONPATH=. python benchmarks/gpu.py [--device cuda] [--photos 1024]
 
-It needs only torch, torchvision, Pillow, numpy, safetensors, msgspec, lazy-loader and platformdirs.
-It fails if a check does. Throughput is from decoded pictures to scenes.
+It fails if a check does. Throughput is from JPEG files to scenes, with the models loaded.
 """
 
 import argparse
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 from papers import PapersPipeline, seeded_detector
 from PIL import Image
 from safetensors.torch import save_file
 
-from img2kg.rules import RelationRules
+import img2kg
+from img2kg.knowledge.ontology import relation_rules
 from img2kg.scene import Box, SceneObject
 from img2kg.vision.analyser import Analyser
-from img2kg.vision.detectors.base import detect, distinct
+from img2kg.vision.detectors.base import Detections, detect
+from img2kg.vision.detectors.coco import CLASSES
+from img2kg.vision.detectors.detr import Detr
 from img2kg.vision.encoders import siglip
 from img2kg.vision.encoders.vgg16 import Vgg16
 from img2kg.vision.settings import Settings, plan
 
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/photos/*.jpg"))
+SIZE = 640, 480
 THINGS = {  # a typical photo's worth, as fractions of it
     "person": (0.3, 0.1, 0.6, 0.7),
     "horse": (0.2, 0.35, 0.8, 0.95),
@@ -35,6 +41,15 @@ THINGS = {  # a typical photo's worth, as fractions of it
     "car": (0.0, 0.4, 0.25, 0.6),
     "bench": (0.6, 0.5, 1.0, 0.8),
 }
+OBJECTS = tuple(
+    SceneObject(label, Box(*(part * side for part, side in zip(box, SIZE * 2, strict=True))))
+    for label, box in THINGS.items()
+)
+DETECTIONS = Detections(
+    torch.tensor(list(THINGS.values())),
+    torch.full((len(THINGS),), 0.995),
+    torch.tensor([{name: n for n, name in CLASSES.items()}[label] for label in THINGS]),
+)
 
 
 def seeded_vgg(_: type[Vgg16]) -> Vgg16:
@@ -46,6 +61,14 @@ def seeded_vgg(_: type[Vgg16]) -> Vgg16:
     return model.eval().requires_grad_(False)
 
 
+def seeded_detr(_: type[Detr]) -> Detr:
+    torch.manual_seed(0)
+    model = Detr().to(memory_format=torch.channels_last)
+    torch.nn.init.normal_(model.queries)
+    torch.nn.init.normal_(model.classes.weight, std=0.2)
+    return model.eval().requires_grad_(False)
+
+
 def seeded_siglip(prefix: str) -> dict[str, torch.Tensor]:
     torch.manual_seed(0)
     part = siglip.PoolingHead() if prefix.endswith("head.") else siglip.ImageTower()
@@ -54,19 +77,25 @@ def seeded_siglip(prefix: str) -> dict[str, torch.Tensor]:
     return part.state_dict()
 
 
-def objects_for(size: tuple[int, int]) -> tuple[SceneObject, ...]:
-    return tuple(
-        SceneObject(label, Box(*(part * side for part, side in zip(box, size * 2, strict=True))))
-        for label, box in THINGS.items()
-    )
+def seed_backbones(sample: Image.Image, folder: Path) -> dict[str, str | Path]:
+    """What to give as `detector`, by name."""
+    Vgg16.pretrained = classmethod(seeded_vgg)
+    Detr.pretrained = classmethod(seeded_detr)
+    siglip.tower_weights = seeded_siglip
+    model = seeded_detector("fasterrcnn_resnet50_fpn_v2", sample)
+    torch.nn.init.normal_(model.roi_heads.box_predictor.cls_score.bias, std=2)
+    save_file(model.state_dict(), weights := folder / "seeded.safetensors")
+    return {"faster-rcnn": weights, "detr": "detr"}
 
 
-def outputs(analyser: Analyser, photos: list) -> tuple[torch.Tensor, dict]:
+def outputs(analyser: Analyser, photos: list, batch_size: int) -> tuple[torch.Tensor, dict]:
     """A photo's ten best detector scores and its vector; and each fact about THINGS."""
-    size = analyser.batch_size
-    batches = (photos[at : at + size] for at in range(0, len(photos), size))
-    found = [one.scores[:10] for batch in batches for one in detect(analyser.detector, batch)]
-    analyses = analyser.analyse(photos, [objects_for(size) for _, size in photos])
+    analyser.batch_size = batch_size
+    batches = (photos[at : at + batch_size] for at in range(0, len(photos), batch_size))
+    detected = [one for batch in batches for one in detect(analyser.detector, batch)]
+    found = [one.scores.topk(10).values for one in detected]
+    with patch("img2kg.vision.analyser.detect", lambda _, some: [DETECTIONS] * len(some)):
+        analyses = analyser.analyse(photos)
     found += [torch.frombuffer(bytearray(a.embedding.vectors), dtype=torch.half) for a in analyses]
     return torch.cat(found), {
         (n, *r.fact): r.score for n, a in enumerate(analyses) for r in a.scene.relations
@@ -86,58 +115,77 @@ def check(name: str, ours: tuple, reference: tuple, tolerance: float) -> bool:
     return passed
 
 
-def main(device: str, count: int, folder: Path) -> bool:
-    Vgg16.pretrained = classmethod(seeded_vgg)
-    siglip.tower_weights = seeded_siglip
-    images = [Image.open(path).convert("RGB").resize((640, 480)) for path in EXAMPLES]
-    photos = [(image, image.size) for image in islice(cycle(images), count)]
-    detector = seeded_detector("fasterrcnn_resnet50_fpn_v2", images[0])
-    torch.nn.init.normal_(detector.roi_heads.box_predictor.cls_score.bias, std=2)
-    save_file(detector.state_dict(), weights := folder / "seeded.safetensors")
+def parity(detector: str | Path, device: str, photos: list) -> bool:
+    def analyser(on: str, exact: bool) -> Analyser:
+        planned = plan(Settings(detector, device=on, exact=exact))
+        return Analyser(replace(planned, relation_pixels=True), relation_rules())
 
-    def analyser(on: str, exact: bool, batch_size: int) -> Analyser:
-        planned = plan(Settings(weights, device=on, exact=exact))
-        made = Analyser(replace(planned, relation_pixels=True), RelationRules())
-        made.batch_size = batch_size
-        return made
-
-    few, tuned = photos[:4], analyser(device, device == "cpu", 32)
-    reference, batched = outputs(analyser("cpu", True, 1), few), outputs(tuned, few)
+    count, tuned = len(photos), analyser(device, device == "cpu")
+    batched, alone = outputs(tuned, photos, count), outputs(tuned, photos, 1)
+    reference = outputs(analyser("cpu", True), photos, 1)
+    exact = outputs(analyser(device, True), photos, count)
     results = [
-        check("fp32 against the CPU", outputs(analyser(device, True, 4), few), reference, 0.005),
+        check("fp32 against the CPU", exact, reference, 0.005),
         check(f"{tuned.plan.precision} against fp32", batched, reference, 0.03),
+        check("alone against in a batch", alone, batched, 0.01),
     ]
-    tuned.batch_size = 1
-    results.append(check("alone against in a batch", outputs(tuned, few), batched, 0.01))
+    return all(results)
 
-    # The seeded detector's own boxes are noise, so the later stages get a typical set.
-    tuned.batch_size = 32
 
-    def ours(some: list) -> None:
-        for at in range(0, len(some), tuned.batch_size):
-            batch = some[at : at + tuned.batch_size]
-            for found, (_, size) in zip(detect(tuned.detector, batch), batch, strict=True):
-                distinct(found, tuned.detector.labels, size, tuned.plan.object_threshold)
-            tuned.analyse(batch, [objects_for(size) for _, size in batch])
+def detect_typically(detector, photos: list) -> list[Detections]:
+    """A seeded detector's own boxes are noise, so the later stages get a typical set."""
+    return [DETECTIONS for _ in detect(detector, photos)]
 
-    baseline, sample = PapersPipeline(images[0], device), photos[:64]
-    rates = {}
-    for name, work, run in (
-        ("papers", sample, lambda some: [baseline(i, objects_for(size)) for i, size in some]),
-        ("img2kg", photos, ours),
-    ):
-        run(work[:32])
-        started = time.perf_counter()
-        run(work)
-        rates[name] = len(work) / (time.perf_counter() - started)
-        print(f"{name}: {rates[name]:.1f} photos/s, {rates[name] / rates['papers']:.1f}x")
+
+def run_papers(pipeline: PapersPipeline, files: list[Path]) -> None:
+    for file in files:
+        pipeline(Image.open(file).convert("RGB"), OBJECTS)
+
+
+def run_ours(extractor: img2kg.Extractor, files: list[Path]) -> None:
+    with patch("img2kg.vision.analyser.detect", detect_typically):
+        assert all(scene.relations for scene in extractor.extract(files))
+
+
+def rate(run: Callable[[list[Path]], None], files: list[Path]) -> float:
+    """Photos a second, after a quarter of them as a warm-up."""
+    run(files[: len(files) // 4])
+    started = time.perf_counter()
+    run(files)
+    return len(files) / (time.perf_counter() - started)
+
+
+def write_photos(images: list[Image.Image], count: int, folder: Path) -> list[Path]:
+    """No two files are the same, as copies are analysed only once."""
+    files = [folder / f"{number}.jpg" for number in range(count)]
+    for file, image in zip(files, cycle(images), strict=False):
+        image.save(file, quality=90, comment=file.name)
+    return files
+
+
+def main(device: str, count: int, folder: Path) -> bool:
+    images = [Image.open(path).convert("RGB").resize(SIZE) for path in EXAMPLES]
+    files, detectors = write_photos(images, count, folder), seed_backbones(images[0], folder)
+
+    # Timing comes first, because fp32 on a GPU turns TF32 off for the whole process.
+    baseline = rate(partial(run_papers, PapersPipeline(images[0], device)), files[:128])
+    print(f"papers: {baseline:.1f} photos/s")
+    for name, detector in detectors.items():
+        options = {"device": device, "exact": device == "cpu", "cache": False}
+        ours = rate(partial(run_ours, img2kg.Extractor(detector=detector, **options)), files)
+        print(f"img2kg with {name}: {ours:.1f} photos/s, {ours / baseline:.1f}x")
+
+    few, results = [(image, SIZE) for image in islice(images, count)], []
+    for name, detector in detectors.items():
+        print(f"Parity with {name}")
+        results.append(parity(detector, device, few))
     return all(results)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--photos", type=int, default=512)
+    parser.add_argument("--photos", type=int, default=1024)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         raise SystemExit(not main(options.device, options.photos, Path(scratch)))
