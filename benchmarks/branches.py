@@ -24,11 +24,11 @@ from img2kg.vision.settings import DEICTIC_MODES, Settings
 
 VSR = ["above", "behind", "below", "beside", "inFrontOf", "inside", "on"]
 VARIANTS = {
-    "labels, masks, boxes": {},
+    "all": {},
     "labels": {"branches": ("labels",)},
     "masks": {"branches": ("masks",)},
     "labels, masks": {"branches": ("labels", "masks")},
-    "labels, boxes": {"branches": ("labels", "boxes")},
+    "labels, masks, boxes": {"branches": ("labels", "masks", "boxes")},
     "margin loss": {"loss": "margin"},
 }
 

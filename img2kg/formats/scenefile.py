@@ -223,6 +223,8 @@ def _brief(claim: Claim) -> dict[str, Any] | list[Any]:
     fields = msgspec.structs.asdict(claim)
     if claim.author == claim.usual_author:
         fields["author"] = None
+    if fields.get("weak") is False:
+        fields["weak"] = None
     if not isinstance(claim, Relation):
         return {key: value for key, value in fields.items() if value is not None}
     values = list(fields.values())

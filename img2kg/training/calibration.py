@@ -44,7 +44,11 @@ def calibrate(
         judged = {model.names[c]: evidence[c] for c in columns if references[c] == number}
         if judged:
             least = _threshold(np.concatenate(list(judged.values())), PRECISION)
-            thresholds |= {name: least for name, rows in judged.items() if _is_useful(rows, least)}
+            thresholds |= {
+                name: least
+                for name, rows in judged.items()
+                if _is_useful(rows, least) and not rows["true"].all()  # or nothing tested it
+            }
     if rescorer := model.heads[0].rescorer:
         numbers = {references[model.columns[name]] for name in rescorer.relations}
         thresholds |= _fit_detected(predictor, rescorer, [labelled[n] for n in sorted(numbers)])
@@ -119,7 +123,7 @@ def _threshold(rows: Trials, precision: float) -> float:
 
 def _is_useful(rows: Trials, threshold: float) -> bool:
     asserted = rows["true"][rows["confidence"] >= threshold]
-    return asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL and not rows["true"].all()
+    return bool(asserted.sum() >= _LEAST_HITS and asserted.mean() >= USEFUL)
 
 
 def fit_object_threshold(sources: Sequence[Source], settings: Settings, split: str) -> float:

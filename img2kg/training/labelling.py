@@ -90,6 +90,11 @@ class Labelling:
         """Whether it judges a subject's pairs with every object, and so a detector's facts too."""
         return self.negatives in ("all", "subjects")
 
+    @property
+    def is_quiz(self) -> bool:
+        """Whether it is a public set of single statements, which people judged true or false."""
+        return self.denies and self.negatives == "none" and not self.predicates.open
+
     def named_facts(self, scene: Scene) -> list[Fact]:
         """The scene's true relations in our words, with any repeats that the source has."""
         return [
@@ -119,6 +124,11 @@ class Labelling:
         everything = range(len(scene.objects))
         subjects = everything if self.negatives == "all" else {r.subject for r in relations}
         return {(s, o) for s in subjects for o in everything if s != o}
+
+    def reworded(self, stated: Mapping[Fact, bool]) -> dict[Fact, bool]:
+        """The statements, in each of their wordings."""
+        wordings = self.predicates.rules.equivalent
+        return {same: truth for fact, truth in stated.items() for same in wordings(*fact)}
 
     def implied(self, stated: Mapping[Fact, bool]) -> dict[Fact, bool]:
         """The statements, with all that the axioms then make true or false."""

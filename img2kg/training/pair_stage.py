@@ -13,7 +13,8 @@ from img2kg.training.fitting import Schedule, TrainingRun
 from img2kg.training.metrics import average_precision
 from img2kg.training.pairs import STRANGERS, UNKNOWN, PairRows, as_pairs, column
 from img2kg.vision import geometry
-from img2kg.vision.relations.network import WIDTH, PairNetwork, Pairs
+from img2kg.vision.relations.network import WIDTH, PairNetwork
+from img2kg.vision.relations.pairs import Pairs
 from img2kg.vision.relations.scorer import UNNAMED
 from img2kg.vision.text import shipped_vectors, vector_of
 
@@ -27,29 +28,44 @@ _MOST_VALIDATED = 200_000
 class PairStage(nn.Module):
     """The network, and a last layer for each source that takes up its own way of labelling.
 
-    With `rooms`, the last source is the simulation, and the network's own layer serves it.
+    With `rooms`, the last source is the simulation, and the network's own layer serves it. Labels
+    are then dropped at random, but for that of a subject who does one of the `interactions`.
     """
 
     def __init__(
-        self, network: PairNetwork, text: Tensor, sources: int, relations: int, rooms: bool = False
+        self,
+        network: PairNetwork,
+        text: Tensor,
+        sources: int,
+        relations: int,
+        rooms: bool = False,
+        interactions: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.network, self.text, self.rooms = network, text, rooms
+        self.interactions = list(interactions)
         self.source_heads = nn.Parameter(torch.zeros(sources, relations, WIDTH))
 
     def forward(self, rows: PairRows, mirror: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         device = str(self.text.device)
         pairs, text = as_pairs(rows, device), self.text
         if self.training:
-            labels = _some_unknown(pairs.labels) if self.rooms else pairs.labels
+            labels = self._some_unknown(pairs.labels, rows) if self.rooms else pairs.labels
             used, labels = labels.unique(return_inverse=True)
             text = text[used] + _TEXT_NOISE * torch.randn_like(text[used])
-            pairs = _disturbed(pairs._replace(labels=labels), mirror)
+            pairs = disturbed(pairs._replace(labels=labels), mirror)
         truth, mention, fused = self.network(pairs, text)
         by_source = torch.einsum("pw,srw->psr", fused, self.source_heads)
         by_source = F.pad(by_source, (0, 0, 0, 1))  # for the rooms
         sources = column(rows, "source", device).long()
         return truth + by_source[torch.arange(len(rows), device=device), sources], mention, fused
+
+    def _some_unknown(self, labels: Tensor, rows: PairRows) -> Tensor:
+        """So that a class which no data has falls back on geometry, yet is taken for no person."""
+        dropped = torch.rand_like(labels.float()) < _LABEL_DROPOUT
+        truth = column(rows, "truth", str(labels.device))
+        dropped[:, 0] &= (truth[:, self.interactions] != 1).all(1)
+        return torch.randint_like(labels, -STRANGERS, 0).where(dropped, labels)
 
     @torch.no_grad()
     def room_layer(self, columns: list[int]) -> dict[str, Tensor]:
@@ -122,12 +138,6 @@ def mean_precision(logits: Tensor, rows: PairRows) -> float:
     return float(np.mean([average_precision(scores[c], truth[c] == 1) for c in cells]))
 
 
-def _some_unknown(labels: Tensor) -> Tensor:
-    """Drop some labels, so that a class which no data has falls back on geometry."""
-    strangers = torch.randint_like(labels, -STRANGERS, 0)
-    return strangers.where(torch.rand_like(labels.float()) < _LABEL_DROPOUT, labels)
-
-
 def stranger_vectors(seed: int) -> Tensor:
     """[STRANGERS, 384]: some for a missing label, and the rest spread as the ontology's are."""
     known = torch.stack(list(shipped_vectors().values()))
@@ -137,7 +147,7 @@ def stranger_vectors(seed: int) -> Tensor:
     return vectors
 
 
-def _disturbed(pairs: Pairs, mirror: bool) -> Pairs:
+def disturbed(pairs: Pairs, mirror: bool) -> Pairs:
     boxes = pairs.boxes
     strength = 2 * JITTER * torch.rand_like(boxes[:, :1, :1])
     boxes = boxes + strength * torch.randn_like(boxes) * geometry.size(boxes).repeat(1, 1, 2)

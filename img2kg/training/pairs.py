@@ -18,7 +18,7 @@ from img2kg.training.rooms.scenes import Room
 from img2kg.training.rooms.truth import RELATIONS
 from img2kg.vision import geometry
 from img2kg.vision.detectors.coco import CLASSES
-from img2kg.vision.relations.network import Pairs
+from img2kg.vision.relations.pairs import Pairs
 from img2kg.words import plain
 
 PairRows = NDArray[Any]
@@ -34,6 +34,7 @@ class RowMaker:
 
     def __init__(self, relations: Sequence[str], seed: int) -> None:
         self.columns = {name: column for column, name in enumerate(relations)}
+        self.interactions = [at for name, at in self.columns.items() if _is_interaction(name)]
         self.labels: dict[str, int] = {}
         self.strangers = range(-STRANGERS, 0)  # counted from the end of the table of text vectors
         self.label_counts: Counter[str] = Counter()
@@ -55,9 +56,15 @@ class RowMaker:
     def number(self, label: str) -> int:
         return self.labels.setdefault(label, len(self.labels))
 
-    def rows(self, scene: Scene, labelling: Labelling, source: int) -> PairRows:
-        """A scene's labelled pairs and hard negatives, and a sample of the others."""
-        known = labelling.implied(labelling.stated(scene))
+    def rows(
+        self, scene: Scene, labelling: Labelling, source: int, *, axioms: bool = True
+    ) -> PairRows:
+        """A scene's labelled pairs and hard negatives, and a sample of the others.
+
+        With `axioms`, what follows from the labels is known too.
+        """
+        stated = labelling.stated(scene)
+        known = labelling.implied(stated) if axioms else labelling.reworded(stated)
         known = {fact: truth for fact, truth in known.items() if fact[1] in self.columns}
         closed = labelling.closed_pairs(scene)
         labelled = {(s, o) for s, _, o in known}
@@ -76,8 +83,7 @@ class RowMaker:
         rows = self._unjudged(scene, [self.number(name) for name in names], chosen, source)
 
         absent = np.array([0 if name in labelling.named else UNKNOWN for name in self.columns])
-        # A few statements to be judged say nothing of what people would mention.
-        quiz = labelling.denies and labelling.negatives == "none" and not labelling.predicates.open
+        quiz = labelling.is_quiz  # which says nothing of what people would mention
         rows["mention"] = UNKNOWN if quiz else absent
         rows["truth"] = np.where([[pair in closed] for pair in chosen], absent, UNKNOWN)
         place = {pair: number for number, pair in enumerate(chosen)}
@@ -107,6 +113,9 @@ class RowMaker:
             for name, truth in zip(names, np.array(judged).T, strict=True):
                 if name in self.columns:
                     rows["truth"][:, self.columns[name]] = truth
+        nameless = rows["labels"][:, 0] < 0
+        for verb in self.interactions:  # no cuboid holds or rides
+            rows["truth"][nameless, verb] = rows["mention"][nameless, verb] = 0
         return rows
 
     def _unjudged(
@@ -129,6 +138,12 @@ class RowMaker:
 
     def _sample(self, items: Sequence[Any], most: int) -> list[Any]:
         return self._random.sample(items, min(most, len(items)))
+
+
+def _is_interaction(relation: str) -> bool:
+    """Whether it is something that a person does, which is what a relation's prompt words."""
+    term = builtin().relations.get(relation)
+    return bool(term and builtin().annotations(term, "kg:prompt"))
 
 
 def _boxes_meet(scene: Scene) -> list[list[bool]]:

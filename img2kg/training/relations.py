@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from PIL import Image
+from torch import Tensor
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath, check_writable
@@ -20,6 +21,7 @@ from img2kg.training.calibration import calibrate
 from img2kg.training.finetuning import initialise, merged
 from img2kg.training.fitting import Epoch, TrainingRun, resumable
 from img2kg.training.labelling import Labelling, PredicateMap, learnable, reference_source
+from img2kg.training.opinion_stage import LEAST_ROWS, fit_opinion, judged_rows
 from img2kg.training.pair_stage import Loss, PairStage, stranger_vectors
 from img2kg.training.pairs import PairRows, RowMaker, spill
 from img2kg.training.pixel_stage import fit_deictic, fit_visual, mirrored, pair_features
@@ -41,6 +43,7 @@ from img2kg.vision.device import choose_device
 from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.relations.model import RelationModel
 from img2kg.vision.relations.network import PairNetwork
+from img2kg.vision.relations.opinion import SecondOpinion
 from img2kg.vision.relations.scorer import UNNAMED, RelationScorer
 from img2kg.vision.settings import Settings
 from img2kg.vision.text import embed
@@ -121,7 +124,7 @@ def train_relations(
 
 
 class _Training:
-    """The stages in order: pair network, visual branch, deictic MLP."""
+    """The stages in order: pair network, second opinion, visual branch, deictic MLP."""
 
     def __init__(
         self,
@@ -139,6 +142,8 @@ class _Training:
         self.mirror = not recipe.as_spelled and own <= relation_names()
         self.maker = RowMaker(names, recipe.seed)
         self.in_room = self._taught_by_rooms() if recipe.rooms else []
+        self.averaged: list[int] = []
+        self.opinion: SecondOpinion | None = None
         self.kept = {label: self.maker.number(label) for label in (*CLASSES.values(), UNNAMED)}
 
     def fit(self, cutouts: StrPath | None, base: RelationModel | None) -> RelationModel:
@@ -155,7 +160,9 @@ class _Training:
         if base:
             initialise(network, self.names, base)
         counts = len(self.labelled), len(self.names)
-        stage = PairStage(network, text.to(run.device), *counts, bool(recipe.rooms)).to(run.device)
+        stage = PairStage(
+            network, text.to(run.device), *counts, bool(recipe.rooms), self.maker.interactions
+        ).to(run.device)
         weights = [
             3.0 if labelling.denies else 1.0 if n in self.references else 0.5
             for n, labelling in enumerate(self.labellings)
@@ -164,6 +171,7 @@ class _Training:
         stage.fit(run, train, val, weights, recipe.epochs, recipe.loss, self.mirror)
         self.room_layer = stage.room_layer(self.in_room)
         stage.merge_source_heads(self.references)
+        self._fit_opinion(stage.text, train, val)
 
         model = self._model(stage, pixels=False, deictic=False)
         if "pixels" not in recipe.branches:
@@ -198,11 +206,22 @@ class _Training:
             model.config.deictic = PairMlpConfig(weight)
         return model
 
+    def _fit_opinion(self, text: Tensor, train: PairRows, val: PairRows) -> None:
+        """For the relations whose reference source is a quiz, if it is large enough."""
+        quizzes = [n for n, labelling in enumerate(self.labellings) if labelling.is_quiz]
+        columns = [at for at, number in enumerate(self.references) if number in quizzes]
+        if not (columns and set(self.recipe.branches) >= {"labels", "boxes", "context"}):
+            return
+        train, val = (judged_rows(rows, quizzes, columns) for rows in (train, val))
+        if len(train) >= LEAST_ROWS and len(val):
+            self.averaged, self.opinion = columns, fit_opinion(self.run, columns, text, train, val)
+
     def _model(self, stage: PairStage, pixels: bool, deictic: bool) -> RelationModel:
         branches = [name for name in self.recipe.branches if pixels or name != "pixels"]
+        own = HeadConfig(list(self.names), branches, self.in_room, self.rescoring, self.averaged)
         config = RelationConfig(
             encoder=self.recipe.encoder,
-            heads=[HeadConfig(list(self.names), branches, self.in_room, self.rescoring)],
+            heads=[own],
             labels=list(self.kept),
             thresholds={name: 0.5 for name in self.names if name in self.assertable},
             as_spelled=self.recipe.as_spelled,
@@ -212,6 +231,7 @@ class _Training:
         model = RelationModel(config).to(self.run.device).eval()
         (head,) = model.heads
         head.pairs, model.text = stage.network, stage.text[list(self.kept.values())]
+        head.opinion = self.opinion
         if head.room:
             head.room.load_state_dict(self.room_layer)
         if head.rescorer and self.rescoring:
@@ -247,12 +267,11 @@ class _Training:
         rooms = len(self.labelled)  # their number as a source
         for number, (source, labelling) in enumerate(self.labelled):
             for scene in track(source.scenes(split), f"Reading {source.name} {split}", "rows"):
-                yield (rows := self.maker.rows(scene, labelling, number))
+                # A quiz is of hard cases, and the axioms would swamp them with easy ones.
+                yield self.maker.rows(scene, labelling, number, axioms=not labelling.is_quiz)
                 if self.recipe.rooms and labelling.denies and split == "train":
                     # Real photos with true negatives show the room layer what cuboids cannot.
-                    rows = rows.repeat(2)
-                    rows["source"] = rooms
-                    yield rows
+                    yield self.maker.rows(scene, labelling, rooms).repeat(2)
         count = self.recipe.rooms if split == "train" else self.recipe.rooms // 20
         for room in track(simulate(count, split, self.recipe.seed), "Simulating", "rooms", count):
             yield self.maker.room_rows(room, rooms)

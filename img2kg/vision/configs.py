@@ -98,6 +98,7 @@ class HeadConfig(Struct):
     branches: list[str]
     in_room: list[int] = []  # the places of the outputs that simulated rooms taught
     rescoring: RescoringConfig | None = None
+    averaged: list[int] = []  # the places of the outputs that have a second opinion
 
 
 class PairMlpConfig(Struct):

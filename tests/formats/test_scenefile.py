@@ -52,6 +52,13 @@ def test_other_unicode_encodings(encoding):
     assert [scene.name for scene in read(text.encode(encoding))] == ["é", "写"]
 
 
+def test_only_a_weak_object_says_so(tmp_path):
+    sure = SceneObject("dog", Box(1, 2, 3, 4), score=0)
+    write_scenes([Scene(objects=(sure, sure.replace(weak=True)))], file := tmp_path / "s.jsonl")
+    written = {"label": "dog", "box": [1, 2, 3, 4], "score": 0}
+    assert json.loads(file.read_text())["objects"] == [written, written | {"weak": True}]
+
+
 def test_an_object_may_have_no_label():
     box = {"box": DOG["box"]}
     [scene] = read(json.dumps({"objects": [box, box | {"label": None}, box | {"label": " "}]}))

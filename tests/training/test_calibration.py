@@ -36,7 +36,7 @@ def test_detected_boxes_lose_confidence_as_they_are_wrong_and_true_ones_do_not(c
     fact = (Relation(0, "on", 1),)
     right = coffee.replace(objects=(cup, table, spoon), relations=fact, split=None)
     wrong = right.replace(objects=(cup.replace(box=Box(30, 40, 200, 280)), table, spoon))
-    img2kg.write_scenes([right, wrong, right] * 20, data := tmp_path / "rows.jsonl")
+    img2kg.write_scenes(([right] * 6 + [wrong]) * 9, data := tmp_path / "rows.jsonl")
     recipe = img2kg.RelationsRecipe(epochs=6, branches=("labels", "masks", "boxes"))
     model = tmp_path / "on.safetensors"
     img2kg.train_relations(img2kg.find_sources([data]), model, recipe, start=RELATIONS)
@@ -44,8 +44,8 @@ def test_detected_boxes_lose_confidence_as_they_are_wrong_and_true_ones_do_not(c
     given = predictor.score(right, [(0, 1)]).confidence[0, predictor.names.index("on")]
     [(_, detected)] = predictor.detect_all([right])
     scores = {claim.fact: claim.score for claim in predictor.relate(detected).relations}
-    assert given > 0.85
-    assert 0.5 < scores[0, "on", 1] < 0.8
+    assert given > 0.95
+    assert scores[0, "on", 1] == pytest.approx(6 / 7, abs=0.03)
     assert {"on", "holds"} <= predictor.scorer.model.rescored.keys()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from statistics import median
 
 import pytest
 import torch
@@ -124,6 +125,24 @@ def test_rooms_teach_what_the_data_never_denies(tmp_path):
     scene = Scene(width=600, height=400, objects=tuple(SceneObject("", box) for box in boxes))
     in_room = scorer.score_all(scorer.pairs_of(scene)).room[..., scorer.model.columns["on"]]
     assert in_room[0, 1] > max(in_room[1, 0], in_room[0, 2]) + 2
+
+
+def test_judged_statements_get_a_second_opinion_that_is_stored(tmp_path):
+    data = img2kg.write_rooms(tmp_path / "rooms", train=50, test=8).rename(tmp_path / "vsr.jsonl")
+    img2kg.train_relations(img2kg.find_sources([data]), tmp_path / "a", RelationsRecipe(epochs=1))
+    scorer = RelationScorer.load(tmp_path / "a", relation_rules())
+    (head,), on = scorer.model.heads, scorer.model.columns["on"]
+    opinions = []
+    for scene in (scene for scene in img2kg.read_scenes(data) if scene.split == "test"):
+        inputs = scorer.pairs_of(scene)
+        first = head.pairs(inputs.pairs, inputs.text)[0][:, on]
+        second = head.opinion(inputs.pairs, inputs.text)[:, head.averaged.index(on)]
+        both = scorer.model(inputs.pairs, inputs.text).truth[:, on]
+        torch.testing.assert_close(both, (first + second) / 2)
+        by_pair = second.view(len(scene.objects), -1)
+        stacked = (fact.fact for fact in scene.relations if fact.predicate == "on")
+        opinions += [(by_pair[s, o] - by_pair[o, s]).item() for s, _, o in stacked]
+    assert median(opinions) > 2
 
 
 def test_mistakes_are_named_before_any_training(data, tmp_path):

@@ -126,7 +126,8 @@ def test_a_rewritten_graph_is_read_again(tmp_path):
 
 
 def test_searching_in_memory_equals_searching_by_sparql(tmp_path):
-    scenes = [random_scene(seed, 5, 8, ["person", "dog", "bed"]) for seed in range(40)]
+    labels, predicates = ["person", "dog", "bed"], ["on", "sitsOn", "beside", "above", "holds"]
+    scenes = [random_scene(seed, 5, 8, labels, predicates) for seed in range(40)]
     img2kg.write(scenes, graph := tmp_path / "graph.ttl")
     loaded, plain = img2kg.Finder(graph, LoadedTables), img2kg.Finder(graph)
     for search in "two dogs", "person near animal", "dog on thing, dog near person", "⊤":

@@ -7,7 +7,8 @@ from torch.nn import functional as F
 from img2kg.vision.configs import DEICTIC, RelationConfig
 from img2kg.vision.encoders.registry import find_encoder
 from img2kg.vision.layers import DeicticMlp, standardise
-from img2kg.vision.relations.network import TEXT_WIDTH, Head, PairLogits, Pairs
+from img2kg.vision.relations.network import Head, PairLogits
+from img2kg.vision.relations.pairs import TEXT_WIDTH, Pairs
 from img2kg.vision.relations.rescoring import Rescorer
 
 SWAPPED = [1, 0, 2]  # a pair's regions, with its subject and object exchanged

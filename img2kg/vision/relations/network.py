@@ -10,24 +10,12 @@ from torch.nn import functional as F
 from img2kg.vision import geometry
 from img2kg.vision.configs import BRANCHES, HeadConfig
 from img2kg.vision.layers import standardise
+from img2kg.vision.relations.opinion import SecondOpinion
+from img2kg.vision.relations.pairs import TEXT_WIDTH, Pairs
 from img2kg.vision.relations.rescoring import Rescorer
 
-TEXT_WIDTH = 384
 WIDTH = 256
 _LABEL, _VISUAL = 64, 48
-
-
-class Pairs(NamedTuple):
-    """Ordered pairs of objects, as the network reads them."""
-
-    boxes: Tensor  # [P, 2, 4] subject and object, as fractions of the photo
-    aspect: Tensor  # [P] the photo's width over its height
-    labels: Tensor  # [P, 2] rows of a table of text vectors
-    rivalry: Tensor  # [P, RIVALRY]
-    context: Tensor  # [P, CONTEXT]
-
-    def at(self, rows: slice | Tensor) -> "Pairs":
-        return Pairs(*(part[rows] for part in self))
 
 
 class PairLogits(NamedTuple):
@@ -113,7 +101,7 @@ class VisualBranch(nn.Module):
 
 
 class Head(nn.Module):
-    """A pair network, and perhaps a visual branch, a room layer and a rescorer on top of it."""
+    """A pair network, and whichever of the optional parts its training could fit."""
 
     def __init__(self, config: HeadConfig, region_width: int) -> None:
         super().__init__()
@@ -122,6 +110,8 @@ class Head(nn.Module):
         self.visual = VisualBranch(count, region_width) if "pixels" in config.branches else None
         self.room = nn.Linear(WIDTH, len(config.in_room)) if config.in_room else None
         self.room_columns = config.in_room
+        self.opinion = SecondOpinion(len(config.averaged)) if config.averaged else None
+        self.averaged = config.averaged
         self.rescorer = Rescorer(config.rescoring) if config.rescoring else None
 
     def forward(self, pairs: Pairs, text: Tensor, regions: Tensor | None) -> PairLogits:
@@ -131,4 +121,7 @@ class Head(nn.Module):
             room[:, self.room_columns] = self.room(fused)
         if self.visual is not None and regions is not None:
             truth = truth + self.visual(regions, fused)
+        if self.opinion is not None:
+            truth = truth.clone()
+            truth[:, self.averaged] = (truth[:, self.averaged] + self.opinion(pairs, text)) / 2
         return PairLogits(truth, mention, room)

@@ -12,7 +12,8 @@ from img2kg.scene import Scene, SceneObject
 from img2kg.vision import geometry, modelfile
 from img2kg.vision.configs import DEICTIC, RelationConfig
 from img2kg.vision.relations.model import SWAPPED, RelationModel
-from img2kg.vision.relations.network import PairLogits, Pairs
+from img2kg.vision.relations.network import PairLogits
+from img2kg.vision.relations.pairs import Pairs
 from img2kg.vision.relations.rescoring import Rescorer, Sight
 from img2kg.vision.text import shipped_vectors, vector_of
 from img2kg.words import plain
