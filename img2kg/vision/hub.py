@@ -6,6 +6,8 @@ from pathlib import Path
 
 from img2kg.errors import Img2kgError
 
+_LONGEST_WAIT = 86_400  # seconds. The hub's client overflows on a timeout of some weeks
+
 
 @dataclass(frozen=True)
 class Pretrained:
@@ -18,8 +20,9 @@ class Pretrained:
     def file(self, name: str = "model.safetensors") -> Path:
         """The local copy. With one in the cache, no request is made."""
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import constants, hf_hub_download
 
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
         try:
             return Path(hf_hub_download(self.repository, name, revision=self.revision))
         except Exception as error:  # the hub client raises its HTTP library's errors too

@@ -33,7 +33,8 @@ def no_gradients():
 def test_detr_equals_the_transformers_implementation():
     from transformers import DetrForObjectDetection
 
-    theirs = DetrForObjectDetection.from_pretrained(hub.DETR.repository, revision=hub.DETR.revision)
+    folder = [hub.DETR.file(name) for name in ("config.json", "model.safetensors")][-1].parent
+    theirs = DetrForObjectDetection.from_pretrained(folder)
     pixels = normalise(to_pixels(open_photo(COFFEE), (421, 290)))[None]
     expected = theirs.eval()(pixels)
     logits, boxes = Detr.pretrained()(pixels)
