@@ -86,6 +86,6 @@ def test_the_architecture_page_names_real_files():
 
 def test_no_two_types_share_a_name():
     sources = (path.read_text("utf-8") for path in ROOT.glob("img2kg/**/*.py"))
-    pattern = r"^(?:class ([A-Z]\w+)|([A-Z]\w*[a-z]\w*)(?:: TypeAlias)? = )"
+    pattern = r"^(?:class ([A-Z]\w+)|(?:type )?([A-Z]\w*[a-z]\w*) = )"
     names = Counter(a or b for text in sources for a, b in re.findall(pattern, text, re.M))
     assert [name for name, count in names.items() if count > 1] == []

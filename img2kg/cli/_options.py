@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from click.core import ParameterSource
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 INPUT_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -58,7 +56,9 @@ def is_given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def together[Command: Callable[..., Any]](
+    *options: Callable[[Any], Any],
+) -> Callable[[Command], Command]:
     """One decorator for these options, which --help lists in this order."""
 
     def decorate(command: Command) -> Command:
@@ -69,7 +69,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def model_output(kind: str) -> Callable[[Command], Command]:
+def model_output[Command: Callable[..., Any]](kind: str) -> Callable[[Command], Command]:
     def named(_: click.Context, __: click.Parameter, path: Path) -> Path:
         if path.suffix != ".safetensors":
             raise click.BadParameter(f"{path} must end in .safetensors")

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import msgspec
@@ -43,9 +43,6 @@ class _Coco(Struct):
     images: list[_Image]
     annotations: list[Any] | None = None  # each is checked by itself
     categories: list[_Category] | None = None
-
-
-Entry = TypeVar("Entry", _Image, _Category)
 
 
 class Row(NamedTuple):
@@ -172,7 +169,7 @@ def _decode(path: Path) -> _Coco:
         raise Img2kgError(f"{path}: {error}" + ("" if in_a_row else f". {expected}")) from error
 
 
-def _by_id(entries: Iterable[Entry], where: str) -> dict[str, Entry]:
+def _by_id[Entry: (_Image, _Category)](entries: Iterable[Entry], where: str) -> dict[str, Entry]:
     found: dict[str, Entry] = {}
     for number, entry in enumerate(entries):
         if entry.id is not None and found.setdefault(str(entry.id), entry) != entry:

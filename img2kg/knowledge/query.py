@@ -1,6 +1,6 @@
 """SPARQL on a graph file or a store."""
 
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import pyoxigraph as ox
 
@@ -24,7 +24,7 @@ class OpenGraph(Protocol):
     def select(self, columns: str, pattern: str) -> list[tuple[Node | None, ...]]: ...
 
 
-GraphInput: TypeAlias = "RdfInput | OpenGraph"  # a path may also be an endpoint's URL
+type GraphInput = RdfInput | OpenGraph  # a path may also be an endpoint's URL
 
 
 def is_url(source: object) -> bool:

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, TypeGuard, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeGuard, cast
 
 import pyoxigraph as ox
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import rdflib
 
 
-RdfInput: TypeAlias = "StrPath | rdflib.Graph"
+type RdfInput = StrPath | rdflib.Graph
 
 _GRAPH = "the rdflib Graph"
 SYNTAXES = {

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
-from typing import TypeVar
 
 import pyoxigraph as ox
 
@@ -15,7 +14,6 @@ MAX_LENGTH = 100_000
 MAX_NESTING = 50
 NODES_A_QUERY = 100
 
-T = TypeVar("T")
 
 # A string that is never closed matches too, or each of its quotes would start a scan to the end.
 _NOT_CODE = re.compile(
@@ -106,7 +104,7 @@ def syntax_error(query: str, error: SyntaxError) -> Img2kgError:
     )
 
 
-def groups(items: Iterable[T], size: int = NODES_A_QUERY) -> Iterator[list[T]]:
+def groups[T](items: Iterable[T], size: int = NODES_A_QUERY) -> Iterator[list[T]]:
     rest = iter(items)
     while group := list(islice(rest, size)):
         yield group

@@ -57,7 +57,7 @@ def from_channels(samples: NDArray[np.uint8]) -> Image.Image:
 
 def opacity(alpha: Samples, colour: Levels) -> NDArray[np.uint8]:
     """Alpha shares the levels of the colour, unless it goes beyond them."""
-    beyond = alpha.dtype.kind != "f" and alpha.max() > np.max(colour.white)
+    beyond = alpha.dtype.kind != "f" and alpha.max() > np.asarray(colour.white).max()
     return eight_bit(alpha, guess_levels(alpha) if beyond else colour)
 
 

@@ -24,7 +24,7 @@ try:
     import ray
     import ray.data
 except ImportError as error:
-    raise Img2kgError("--ray needs Ray: pip install 'img2kg[ray]'") from error
+    raise Img2kgError("--ray needs Ray and Python 3.14: pip install 'img2kg[ray]'") from error
 
 # The most photos in one task: what a lost worker or an interrupted driver can cost.
 _TASK_SIZE = {"cpu": 32, "cuda": 256}

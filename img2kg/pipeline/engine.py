@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.formats.cocofile import Row
@@ -21,8 +21,6 @@ from img2kg.vision.sizes import input_size
 
 if TYPE_CHECKING:
     from img2kg.vision.analyser import Analyser
-
-Kept = TypeVar("Kept")
 
 
 class Job(NamedTuple):
@@ -55,7 +53,7 @@ def load_models(plan: Plan) -> "Analyser":
     return Analyser(plan, relation_rules())
 
 
-class Engine(Generic[Kept]):
+class Engine[Kept]:
     """Analyses the photos of jobs. One thread submits; `close` ends the others.
 
     `models` is first called when a photo has decoded, so unreadable files load no model. `keep`

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from functools import cache as once
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
@@ -25,8 +25,6 @@ from img2kg.progress import track
 from img2kg.scene import Scene
 from img2kg.vision.analysis import Analysis
 from img2kg.vision.settings import Settings, plan
-
-T = TypeVar("T")
 
 
 class Extractor:
@@ -114,7 +112,7 @@ class Extractor:
     ) -> Generator[Outcome, None, None]:
         found, total = self._sources(inputs)
 
-        def shown(items: Iterable[T], doing: str) -> Iterable[T]:
+        def shown[T](items: Iterable[T], doing: str) -> Iterable[T]:
             return track(items, doing, "photos", total) if self._progress else items
 
         def photos() -> Iterator[Job | UnreadablePhoto]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from PIL import Image
 
@@ -23,8 +23,6 @@ from img2kg.pipeline.given import Boxed, row_problem
 from img2kg.pipeline.results import Results, without_position
 from img2kg.vision.sizes import input_size
 
-T = TypeVar("T")
-Tag = TypeVar("Tag")
 Input = StrPath | ImageLike
 FoundInput = Found | Boxed | Image.Image | UnreadablePhoto
 
@@ -100,13 +98,13 @@ def _identify_image(image: Image.Image, *, gps: bool) -> Job:
     return Job(content.hexdigest(), picture=picture, metadata=metadata)
 
 
-def finished(value: T) -> Future[T]:
+def finished[T](value: T) -> Future[T]:
     future: Future[T] = Future()
     future.set_result(value)
     return future
 
 
-def in_order(
+def in_order[Tag, T](
     started: Iterable[tuple[Tag, Future[T]]], ahead: int
 ) -> Iterator[tuple[Tag, Future[T]]]:
     """The same pairs, each held back until it is done or `ahead` more have been started."""

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,9 +13,6 @@ from img2kg.cache import cache_dir
 from img2kg.files import replacing
 from img2kg.vision.deictic import describe_pictures
 from img2kg.vision.encoders.base import Encoder
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
@@ -35,7 +31,7 @@ def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
     return torch.from_numpy(np.load(path))
 
 
-def in_threads(work: Callable[[A], B], items: Iterable[A], workers: int) -> Iterator[B]:
+def in_threads[A, B](work: Callable[[A], B], items: Iterable[A], workers: int) -> Iterator[B]:
     """`map`, with only a few items in memory."""
     remaining = iter(items)
     with ThreadPoolExecutor(workers) as pool:

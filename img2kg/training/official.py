@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import ijson
 import msgspec
@@ -19,7 +19,6 @@ from img2kg.words import tidy
 
 VRD, VG = "annotations_train.json", "relationships.json"  # by these we know a folder
 
-T = TypeVar("T")
 LabelledTriple = tuple[SceneObject, str, SceneObject]
 LeaveOut = Callable[[str, object], None]  # is told which relation cannot be read, and why
 _Index = Annotated[int, Meta(ge=0)]
@@ -117,7 +116,7 @@ def _visual_genome_rows(path: Path) -> Iterator[_VgRow]:
                 yield msgspec.convert(entry, _VgRow, strict=False)
 
 
-def _read_json(path: Path, kind: type[T]) -> T:
+def _read_json[T](path: Path, kind: type[T]) -> T:
     with _reading(path):
         return msgspec.convert(json.loads(path.read_bytes()), kind, strict=False)
 

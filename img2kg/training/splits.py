@@ -3,11 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import TypeVar
 
 from img2kg.errors import Img2kgError
-
-T = TypeVar("T")
 
 _SPELLINGS = {
     "train": ("train", "training", "trainval", "restval"),
@@ -36,7 +33,7 @@ def role(number: int, split: str | None, has_val: bool) -> str:
     return "val" if split == "train" and not has_val and number % 10 == 1 else split
 
 
-def tenth_as_val(rows: Sequence[T], splits: Sequence[str | None]) -> tuple[list[T], list[T]]:
+def tenth_as_val[T](rows: Sequence[T], splits: Sequence[str | None]) -> tuple[list[T], list[T]]:
     """The rows whose `role` is `train`, and those whose `role` is `val`."""
     has_val = "val" in splits
     roles = [role(number, split, has_val) for number, split in enumerate(splits)]

@@ -218,7 +218,7 @@ def _covering(back: Image.Image, front: Image.Image, rng: random.Random) -> Corn
         corner = rng.randint(-front.width, back.width), rng.randint(-front.height, back.height)
         cover = Image.new("L", back.size)
         cover.paste(front.getchannel("A"), corner)
-        hidden = (solid & (np.asarray(cover) > 127)).sum() / max(1, solid.sum())
+        hidden = (solid & (np.asarray(cover) > 127)).sum() / max(1, int(solid.sum()))
         if HIDDEN[0] <= hidden <= HIDDEN[1]:
             return corner
     return None

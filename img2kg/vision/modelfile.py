@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from safetensors import SafetensorError, safe_open
@@ -22,8 +22,6 @@ VOCABULARY = SHIPPED / "vocabulary.safetensors"
 FORMAT = 1
 _LARGE = 1_000_000  # elements
 _SCALE = ":scale"
-
-C = TypeVar("C", bound=Config)
 
 
 def save(path: StrPath, state: Mapping[str, "Tensor"], config: Config) -> None:
@@ -62,7 +60,7 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_config(path: StrPath, config: type[C]) -> C:
+def read_config[C: Config](path: StrPath, config: type[C]) -> C:
     """The file's config, without importing torch or reading the weights."""
     try:
         with safe_open(path, "numpy") as file:
@@ -80,7 +78,7 @@ def read_config(path: StrPath, config: type[C]) -> C:
         raise Img2kgError(f"{path} is damaged: {error}") from error
 
 
-def load(path: StrPath, config: type[C]) -> tuple[dict[str, "Tensor"], C]:
+def load[C: Config](path: StrPath, config: type[C]) -> tuple[dict[str, "Tensor"], C]:
     """The file's tensors, with matrices back in fp32, and its config."""
     import safetensors.torch
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import get_close_matches
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.namespaces import OURS
@@ -20,8 +20,6 @@ from img2kg.knowledge.ontology import (
 from img2kg.knowledge.search.pattern import Meaning
 from img2kg.knowledge.terms import is_minted, one_line
 from img2kg.words import plurals, spelling_key, words_of
-
-T = TypeVar("T")
 
 _LONGEST_WORDING = 100  # in words: all that a scene's label has room for
 
@@ -43,7 +41,7 @@ class _Wording(NamedTuple):
     prefix: str = ""  # of the term's name in a formula
 
 
-class Words(Generic[T]):
+class Words[T]:
     """Meanings by spelling, in any case and spacing. A word that several terms have means all."""
 
     def __init__(self, wordings: Iterable[_Wording], join: Callable[[list[_Wording]], T]) -> None:

@@ -95,7 +95,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 # redirects, and for Digest it replaces the whole program's opener. So during a query of ours, and
 # at no other time, that call goes to our own opener.
 _open_request: ContextVar[Callable[..., Any]] = ContextVar("open", default=urllib.request.urlopen)
-Wrapper.urlopener = lambda request, **options: _open_request.get()(request, **options)  # type: ignore[assignment,attr-defined]
+Wrapper.urlopener = lambda request, **options: _open_request.get()(request, **options)  # type: ignore[attr-defined]
 
 
 class Connection:
