@@ -21,7 +21,7 @@ from img2kg.vision.relations.rescoring import Rescorer
 from img2kg.vision.settings import Settings
 
 # What the default thresholds aim at. With detected boxes, a loose box counts as a mistake.
-PRECISION, DETECTED_PRECISION = 0.88, 0.8
+PRECISION, DETECTED_PRECISION = 0.9, 0.8
 USEFUL = 0.75  # a relation with less precision than this is left out
 _LEAST_HITS = 5
 

@@ -2,6 +2,9 @@
 
 That one has room to learn a few thousand judged statements by heart. This one knows a label only
 by a few numbers, and trains under heavy noise, so the two make different mistakes.
+
+The statements are about large things that are alone of their class. So it reads no rivalry, and
+each input is held to the range that it has seen.
 """
 
 import torch
@@ -11,9 +14,9 @@ from img2kg.vision import geometry
 from img2kg.vision.relations.pairs import TEXT_WIDTH, Pairs
 
 TRAITS = 8  # of a label: its leading principal components
-_INPUTS = geometry.MEASURES + geometry.RIVALRY + geometry.CONTEXT + 2 * TRAITS
+_INPUTS = geometry.MEASURES + geometry.CONTEXT + 2 * TRAITS
 _WIDTH = 256
-_NOISE = 0.45  # in standard deviations of an input
+_NOISE, _FURTHEST = 0.45, 2.5  # in standard deviations of an input
 
 
 class SecondOpinion(nn.Module):
@@ -34,6 +37,7 @@ class SecondOpinion(nn.Module):
     def forward(self, pairs: Pairs, text: Tensor) -> Tensor:
         """Logits [P, relations]."""
         x = (self.inputs(pairs, text) - self.mean) / self.deviation
+        x = x.clamp(-_FURTHEST, _FURTHEST)
         if self.training:
             x = x + _NOISE * torch.randn_like(x)
         logits: Tensor = self.layers(x)
@@ -43,4 +47,4 @@ class SecondOpinion(nn.Module):
         subject, target = pairs.boxes.unbind(1)
         measures = geometry.measures(subject, target, pairs.aspect)
         traits = (text @ self.components)[pairs.labels].flatten(1)
-        return torch.cat([measures, pairs.rivalry, pairs.context, traits], 1)
+        return torch.cat([measures, pairs.context, traits], 1)
