@@ -1,6 +1,7 @@
 """What each part of the relation model adds. docs/accuracy.md holds the figures.
 
     python benchmarks/branches.py pixels DATA      # the shipped model, with pixels and without
+    python benchmarks/branches.py rescoring DATA   # with SigLIP, the detector's scores, and neither
     python benchmarks/branches.py deictic DATA     # boxes, the pair MLP, and both
     python benchmarks/branches.py retrain DATA     # on VRD: fewer branches, and the margin loss
 
@@ -72,6 +73,36 @@ def pixels(data: Path) -> None:
         )
 
 
+def rescoring(data: Path) -> None:
+    """End to end, on the same detected boxes. Each line takes one more thing away."""
+    predictor = trials.ModelPredictor(Settings())
+    labelling, scenes = test_rows(data, "vcoco", predictor, list(predictor.scorer.model.rescored))
+    photos = predictor.detect_all(scenes)
+
+    def report(name: str) -> None:
+        rows = trials.end_to_end(predictor.names, labelling, trials.related(predictor, photos))
+        offered = rows[rows["confidence"] > 0]
+        found = offered["true"].sum() / rows["true"].sum()
+        ap = 100 * found * average_precision(offered["confidence"], offered["true"])
+        least = [predictor.plan.thresholds.get(relation, 1) for relation in predictor.names]
+        asserted = rows["true"][rows["confidence"] >= np.array(least)[rows["relation"]]]
+        print(
+            f"{name}: AP {ap:.1f}; precision {asserted.mean():.2f} at recall "
+            f"{asserted.sum() / rows['true'].sum():.2f} of {rows['true'].sum()}"
+        )
+
+    report("all")
+    predictor.analyser.sight = lambda *_: None
+    report("without SigLIP")
+    photos = [
+        (labelled, found.replace(objects=tuple(o for o in found.objects if not o.weak)))
+        for labelled, found in photos
+    ]
+    report("and without weak boxes")
+    predictor.analyser.rescoring = lambda _, log_odds, __: 0 * log_odds
+    report("and without rescoring")
+
+
 def deictic(data: Path) -> None:
     """For each pair labelled with one of the choices: is that the most confident of them?"""
     for mode in DEICTIC_MODES:
@@ -120,11 +151,14 @@ def retrain(data: Path) -> None:
                     )
 
 
+PARTS = {part.__name__: part for part in (pixels, rescoring, deictic, retrain)}
+
+
 @click.command(help=__doc__)
-@click.argument("part", type=click.Choice(["pixels", "deictic", "retrain"]))
+@click.argument("part", type=click.Choice(list(PARTS)))
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 def main(part: str, data: Path) -> None:
-    {"pixels": pixels, "deictic": deictic, "retrain": retrain}[part](data)
+    PARTS[part](data)
 
 
 if __name__ == "__main__":

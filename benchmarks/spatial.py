@@ -79,7 +79,7 @@ def sample(data: Path, split: str, **options) -> None:
     write_sheets([(scene, fact) for scene in scenes for fact in scene.relations], Path("facts"))
 
 
-def write_sheets(facts, stem: Path, count: int = SAMPLED, seed: int = 0) -> None:
+def write_sheets(facts, stem: Path, count: int = SAMPLED, seed: int = 1) -> None:
     drawn = list(enumerate(random.Random(seed).sample(facts, count), 1))
     for sheet, start in enumerate(range(0, count, COLUMNS * ROWS), 1):
         page = Image.new("RGB", (COLUMNS * SIDE, ROWS * SIDE), "white")

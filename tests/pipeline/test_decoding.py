@@ -172,6 +172,16 @@ def test_specks_get_no_left_and_right_unless_a_person_boxed_them():
     assert stated(detected)[0] == []
 
 
+@pytest.mark.parametrize(
+    ("label", "score", "width", "count"),
+    [("dog", 0.99, 100, 1), ("dog", 0.93, 100, 0), ("dog", 0.93, 210, 1), ("lion", 0.8, 100, 1)],
+)
+def test_a_doubtful_detection_gets_vague_facts_only_if_it_is_large(label, score, width, count):
+    person = SceneObject("person", Box(0, 0, 100, 200), score=0.999, author="model")
+    animal = SceneObject(label, Box(110, 100, 110 + width, 200), score=score, author="model")
+    assert len(stated((person, animal))[0]) == count
+
+
 def test_contradictions_cycles_and_repeats_are_dropped():
     offered = [(0, "above", 1), (0, "below", 1), (1, "below", 0), (1, "above", 2), (0, "below", 2)]
     kept = decode([Relation(*fact) for fact in offered])
