@@ -38,6 +38,7 @@ from img2kg.vision.device import choose_device
 from img2kg.vision.encoders.base import WHOLE
 from img2kg.vision.encoders.registry import load_encoder
 from img2kg.vision.pixels import to_pixels
+from img2kg.vision.relations.priority import tier
 from img2kg.vision.settings import Plan, Settings, encoder_model, plan
 from img2kg.vision.sizes import input_size
 from img2kg.words import spelling_key
@@ -70,7 +71,9 @@ def explain(
     extractor = Extractor(min_confidence=min_confidence, **options)
     (whole,) = extractor.candidates(photo)  # the model saw the doubtful objects too
     scene = extractor.decoder(whole)
-    facts = sorted(scene.relations, key=lambda f: (f.predicate in BY_BOXES, -f.certainty))
+    facts = sorted(
+        scene.relations, key=lambda f: (f.predicate in BY_BOXES, -tier(f.predicate), -f.certainty)
+    )
     scene = scene.replace(relations=tuple(facts))
     claim = _chosen(scene, name, fact, concept, label)
     heatmap, evidence = None, None

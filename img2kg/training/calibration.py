@@ -23,7 +23,7 @@ from img2kg.vision.settings import Settings
 # What the default thresholds aim at. With detected boxes, a loose box counts as a mistake.
 PRECISION, DETECTED_PRECISION = 0.9, 0.8
 USEFUL = 0.75  # a relation with less precision than this is left out
-_LEAST_HITS = 5
+_LEAST_HITS = 4
 
 
 def calibrate(

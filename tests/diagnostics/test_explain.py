@@ -104,7 +104,8 @@ def test_the_command_explains_the_claim_that_extract_made(tmp_path):
 def test_a_facts_map_shows_its_objects_in_plain_words():
     why = img2kg.explain(COFFEE, fact=3, device="cpu")
     spoon, strongest = why.scene.objects[why.fact.subject], why.regions[0]
-    assert why.headline.startswith("spoon beside cup")
+    assert [fact.predicate for fact in why.scene.relations] == ["on", "on", "near"]
+    assert why.headline.startswith("spoon near cup")
     assert strongest.influence > 0.5
     assert geometry.shared(torch.tensor(strongest.box), torch.tensor(spoon.box)) > 0.3
     assert "when the part of the spoon near" in why.text()

@@ -24,7 +24,7 @@ def test_the_detector_is_faster_rcnn_unless_another_is_named(monkeypatch):
 def test_vgg16_and_the_mlp_decide_and_siglip_never_runs(tmp_path, monkeypatch):
     siglip = "img2kg.vision.encoders.siglip.SiglipEncoder.__init__"
     monkeypatch.setattr(siglip, lambda *_: pytest.fail("SigLIP was loaded"))
-    photo, papers = PHOTOS / "photographer.jpg", ("--papers", "--detector", "detr")
+    photo, papers = PHOTOS / "coffee.jpg", ("--papers", "--detector", "detr")
     succeeds("extract", photo, *papers, "--min-confidence", 0.2, "-o", tmp_path / "s.jsonl")
     (scene,) = img2kg.read_scenes(tmp_path / "s.jsonl")
     made = scene.extraction

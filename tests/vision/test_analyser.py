@@ -135,6 +135,12 @@ def test_unknown_classes_fall_back_on_geometry_in_the_room(analyser, labels):
     assert "above" not in predicates(Box(285, 170, 325, 205), Box(250, 250, 370, 330))
 
 
+def test_a_stack_is_seen_among_many_small_things_of_its_classes(analyser):
+    stack = [("cube", Box(295, 205, 315, 230)), ("box", Box(278, 220, 338, 262))]
+    others = [(stack[n % 2][0], Box(20 + 70 * n, 300, 50 + 70 * n, 335)) for n in range(8)]
+    assert (0, "on", 1) in facts(analyser, tuple(SceneObject(*one) for one in stack + others))
+
+
 def test_people_who_meet_only_in_the_picture_are_not_near(analyser):
     close = SceneObject("person", Box(150, 30, 290, 390))
     far, level = (close.replace(box=b) for b in (Box(295, 90, 335, 190), Box(295, 35, 430, 392)))
@@ -196,8 +202,9 @@ def test_threads_may_meet_new_labels_at_once():
 def test_a_higher_floor_brings_out_what_a_weaker_fact_entailed(analyser):
     player = SceneObject("person", Box(100, 20, 330, 400))
     things = player, SceneObject("tennis racket", Box(280, 180, 325, 240))
-    assert list(facts(analyser, things)) == [(0, "holds", 1)]
-    assert list(facts(analyser, things, min_confidence=0.95)) == [(0, "near", 1)]
+    ((fact, confidence),) = facts(analyser, things).items()
+    assert fact == (0, "holds", 1)
+    assert list(facts(analyser, things, min_confidence=confidence + 0.001)) == [(0, "near", 1)]
 
 
 @pytest.mark.parametrize("floor", [None, 0, 0.5, 0.8, 0.95])
