@@ -4,9 +4,10 @@ import errno
 import os
 import secrets
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,10 +44,11 @@ def check_writable(path: StrPath) -> None:
 def _scratch(path: StrPath) -> BinaryIO:
     target = Path(os.path.realpath(path))
     try:
-        if os.path.lexists(target) and not target.is_file():
-            raise Img2kgError(f"cannot write {path}: it is not a regular file")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise Img2kgError(f"cannot write {path}: it is read-only")
+        with suppress(FileNotFoundError):
+            if not stat.S_ISREG(target.lstat().st_mode):
+                raise Img2kgError(f"cannot write {path}: it is not a regular file")
+            if not os.access(target, os.W_OK):
+                raise Img2kgError(f"cannot write {path}: it is read-only")
         return tempfile.TemporaryFile(dir=target.parent)
     except OSError as error:
         raise Img2kgError(f"cannot write {path}: {error.strerror}") from error

@@ -114,7 +114,8 @@ def _cmyk(inks: Samples, page: TiffPage) -> Image.Image:
 
 
 def _ycbcr(colour: Samples, page: TiffPage) -> Image.Image:
-    now_rgb = page.compression == COMPRESSION.JPEG and not page.extrasamples
+    is_one_jpeg = page.compression == COMPRESSION.JPEG and page.shaped[0] == 1  # not one a plane
+    now_rgb = is_one_jpeg and not page.extrasamples
     if now_rgb or colour.shape[2] == 1:
         return _grey_or_rgb(colour, page)
     if colour.dtype.kind != "u":

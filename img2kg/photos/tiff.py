@@ -127,7 +127,7 @@ class Tiff:
 
 def _needs_libtiff(page: TiffPage) -> bool:
     if page.compression == COMPRESSION.JPEG:
-        return page.shaped[0] > 1  # each plane is a JPEG of its own
+        return False  # tifffile reads these, subsampled or in planes
     ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.samplesperpixel >= 3
     return page.compression in _LIBTIFF_CODES or (ycbcr and page.is_subsampled)
 

@@ -125,9 +125,12 @@ def test_the_old_jpeg_of_scanners(clean):
     assert difference(read(by_hand(np.asarray(clean), 8, 6, tags, data)), clean) < 4
 
 
-def test_a_jpeg_for_each_plane(clean):
-    planes = np.moveaxis(np.asarray(clean), 2, 0)
-    stream = written(planes, "rgb", compression="jpeg", planarconfig="separate")
+@pytest.mark.parametrize(
+    ("mode", "model"), [("RGB", "rgb"), ("YCbCr", "ycbcr"), ("CMYK", "separated")]
+)
+def test_a_jpeg_for_each_plane(clean, mode, model):
+    planes = np.moveaxis(np.asarray(clean.convert(mode)), 2, 0)
+    stream = written(planes, model, compression="jpeg", planarconfig="separate", subsampling=(1, 1))
     assert difference(read(stream), clean) < 3
 
 
