@@ -125,8 +125,7 @@ def _image_tower() -> nn.Module:
 
 @cache
 def _pooling_head(device: str) -> PoolingHead:
-    with torch.device("meta"):
-        head = PoolingHead()
+    head = PoolingHead()  # not on the meta device, whose first use imports for half a second
     head.load_state_dict(tower_weights("vision_model.head."), assign=True)
     return head.to(device).eval().requires_grad_(False)
 
