@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice
+from itertools import accumulate, batched
 
 import pyoxigraph as ox
 
@@ -105,9 +105,7 @@ def syntax_error(query: str, error: SyntaxError) -> Img2kgError:
 
 
 def groups[T](items: Iterable[T], size: int = NODES_A_QUERY) -> Iterator[list[T]]:
-    rest = iter(items)
-    while group := list(islice(rest, size)):
-        yield group
+    return map(list, batched(items, size))
 
 
 def values(nodes: Iterable[str], size: int = NODES_A_QUERY) -> Iterator[str]:

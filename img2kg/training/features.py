@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import torch
@@ -33,9 +33,8 @@ def cached(compute: Callable[[], Tensor], *inputs: Tensor | str) -> Tensor:
 
 def in_threads[A, B](work: Callable[[A], B], items: Iterable[A], workers: int) -> Iterator[B]:
     """`map`, with only a few items in memory."""
-    remaining = iter(items)
     with ThreadPoolExecutor(workers) as pool:
-        while batch := list(islice(remaining, 16 * workers)):
+        for batch in batched(items, 16 * workers):
             yield from pool.map(work, batch)
 
 
