@@ -32,6 +32,13 @@ def test_vgg16_and_the_mlp_decide_and_siglip_never_runs(tmp_path, monkeypatch):
     assert (made.settings["pipeline"], made.settings["deictic"]) == ("papers", "mlp")
     assert [model.name for model in made.models if model.role == "features"] == [VGG16.repository]
 
+    # The MLP is less near the floor about these boxes than about the cup and the spoon.
+    photo, boxes = PHOTOS / "astronaut.jpg", tmp_path / "boxes.jsonl"
+    things = {"person": [20, 15, 365, 511], "helmet": [280, 345, 505, 511]}
+    things["spacecraft"] = [355, 0, 470, 290]
+    objects = [{"label": label, "box": box} for label, box in things.items()]
+    boxes.write_text(json.dumps({"image": str(photo), "objects": objects}))
+    (scene,) = img2kg.extract(boxes=boxes, papers=True, min_confidence=0.2)
     fact = next(f for f in scene.relations if f.predicate in ("inFrontOf", "behind", "beside"))
     why = img2kg.explain_fact(photo, scene, fact, mask_size=112)
     assert why.evidence.geometry_and_labels == 0
