@@ -34,7 +34,7 @@ PARTS = {
     "results": Part("what extract found in each photo", r"results-\d+\.sqlite(-wal|-shm)?"),
     "models": Part(
         "models prepared for this machine",
-        rf"(detr|siglip|convolutions|fc|faster-rcnn-[\w-]+)-{_HASH}{_DRAFT_OR_LOCK}",
+        rf"(detr|siglip|siglip-text|convolutions|fc|faster-rcnn-[\w-]+)-{_HASH}{_DRAFT_OR_LOCK}",
     ),
     "graphs": Part("indexes of large graph files", f"{_HASH}-{_HASH}{_DRAFT_OR_LOCK}"),
     "features": Part(

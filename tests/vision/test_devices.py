@@ -16,7 +16,8 @@ from img2kg.vision import device, modelfile
 from img2kg.vision.configs import DetectorConfig, ObjectConfig
 from img2kg.vision.detectors import faster_rcnn
 from img2kg.vision.detectors.faster_rcnn import FasterRcnn
-from img2kg.vision.runtimes.base import NetworkSpec, TorchRuntime
+from img2kg.vision.runtimes.base import TorchRuntime
+from img2kg.vision.runtimes.spec import NetworkSpec
 
 PIXELS = torch.full((1, 3, 64, 64), 200, dtype=torch.uint8)
 
@@ -55,7 +56,7 @@ def test_a_containers_quota_limits_the_cores(files, tmp_path):
 def test_overflow_in_half_precision_is_an_error():
     layer = torch.nn.Linear(4, 2)
     torch.nn.init.constant_(layer.weight, 100)
-    spec = NetworkSpec("detr", lambda: layer, (1, 4), torch.float32, {})
+    spec = NetworkSpec("detr", lambda: layer, (1, 4), "float32", {})
     network = TorchRuntime("cpu", "fp16").load(spec)
     assert network(torch.ones(1, 4)).dtype == torch.float32
     with pytest.raises(Img2kgError, match=r"detr gave NaN or infinity.*--exact"):

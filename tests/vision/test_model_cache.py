@@ -14,11 +14,11 @@ from img2kg.training.features import region_vectors
 from img2kg.vision.detectors.detr import DETR
 from img2kg.vision.encoders import vgg16
 from img2kg.vision.encoders.registry import load_encoder
-from img2kg.vision.runtimes.base import NetworkSpec
 from img2kg.vision.runtimes.int8 import Int8Runtime
+from img2kg.vision.runtimes.spec import NetworkSpec
 
 LAYER = nn.Linear(512, 256).requires_grad_(False)
-SMALL = NetworkSpec("fc", partial(nn.Sequential, LAYER), (-1, 512), torch.float32, {"0": [0, 1]})
+SMALL = NetworkSpec("fc", partial(nn.Sequential, LAYER), (-1, 512), "float32", {"0": [0, 1]})
 
 
 @pytest.fixture
@@ -43,11 +43,11 @@ def test_a_damaged_model_is_prepared_again(own_cache, damage):
 def test_a_full_disk_is_a_message_and_leaves_no_half_model(own_cache):
     script = """if True:
         import functools, resource, torch
-        from img2kg.vision.runtimes.base import NetworkSpec
+        from img2kg.vision.runtimes.spec import NetworkSpec
         from img2kg.vision.runtimes.int8 import Int8Runtime
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
         build = functools.partial(torch.nn.Linear, 512, 256)
-        Int8Runtime().load(NetworkSpec("fc", build, (-1, 512), torch.float32, {}))
+        Int8Runtime().load(NetworkSpec("fc", build, (-1, 512), "float32", {}))
     """
     ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
     assert f"Img2kgError: cannot prepare fc in {own_cache}" in ended.stderr

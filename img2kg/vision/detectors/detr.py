@@ -18,7 +18,8 @@ from img2kg.vision import hub
 from img2kg.vision.detectors.base import Detections
 from img2kg.vision.detectors.coco import CLASSES
 from img2kg.vision.pixels import FromPixels
-from img2kg.vision.runtimes.base import NetworkSpec, Runtime, on_first_use
+from img2kg.vision.runtimes.base import Runtime, on_first_use
+from img2kg.vision.runtimes.spec import NetworkSpec
 from img2kg.vision.sizes import input_size
 
 _WIDTH, _HEADS, _LAYERS, _QUERIES, _CLASSES = 256, 8, 6, 100, 91

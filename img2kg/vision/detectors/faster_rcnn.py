@@ -22,8 +22,9 @@ from img2kg.vision import modelfile
 from img2kg.vision.configs import DetectorConfig, Ranges
 from img2kg.vision.detectors.base import Detections
 from img2kg.vision.detectors.coco import CLASSES
-from img2kg.vision.runtimes.base import NetworkSpec, Runtime, on_first_use
+from img2kg.vision.runtimes.base import Runtime, on_first_use
 from img2kg.vision.runtimes.half import HalfPrecision
+from img2kg.vision.runtimes.spec import NetworkSpec
 from img2kg.vision.sizes import FULL_SIDE, input_size
 
 # A tensor that only this architecture has, tried in order.
@@ -130,7 +131,7 @@ class FasterRcnn:
                 f"faster-rcnn-{sha256[:12]}-{at.replace('.', '-')}",
                 partial(_Plain, model.get_submodule(at)),
                 shape,
-                torch.float32,
+                "float32",
                 {f"body.{name}": span for name, span in ranges[at].items()},
             )
             standin = _Delegate(on_first_use(runtime, spec), pyramid=at == "backbone")

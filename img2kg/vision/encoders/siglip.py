@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from img2kg.vision.encoders.base import Encoder
-from img2kg.vision.hub import SIGLIP
-from img2kg.vision.runtimes.base import NetworkSpec, Runtime, on_first_use
+from img2kg.vision.hub import SIGLIP, SIGLIP_TOKENIZER
+from img2kg.vision.runtimes.base import Runtime, on_first_use
+from img2kg.vision.runtimes.spec import NetworkSpec
 
 WIDTH = 768
 SIDE = 224
@@ -98,6 +99,7 @@ class PoolingHead(nn.Module):
 
 def tower_weights(prefix: str) -> dict[str, Tensor]:
     """The stored tensors under `prefix`, by our names. They stay memory-mapped until used."""
+    SIGLIP.file(SIGLIP_TOKENIZER)  # fetched with the weights, so that a search needs no network
     with safe_open(SIGLIP.file(), "pt") as file:
         keys = [key for key in file.keys() if key.startswith(prefix)]  # noqa: SIM118
         state = {_our_name(key.removeprefix(prefix)): file.get_tensor(key) for key in keys}
@@ -131,7 +133,7 @@ def _pooling_head(device: str) -> PoolingHead:
 
 
 IMAGE_TOWER = NetworkSpec(
-    "siglip", _image_tower, (1, 3, SIDE, SIDE), torch.uint8, {}, SIGLIP, by_token="layers"
+    "siglip", _image_tower, (1, 3, SIDE, SIDE), "uint8", {}, SIGLIP, by_token="layers"
 )
 
 

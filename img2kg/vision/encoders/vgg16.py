@@ -11,7 +11,8 @@ from img2kg.vision.encoders.base import Encoder, Variants
 from img2kg.vision.encoders.incremental import IncrementalConvolutions
 from img2kg.vision.hub import VGG16
 from img2kg.vision.pixels import FromPixels, normalise
-from img2kg.vision.runtimes.base import SHIPPED_RANGES, NetworkSpec, Runtime, on_first_use
+from img2kg.vision.runtimes.base import Runtime, on_first_use
+from img2kg.vision.runtimes.spec import SHIPPED_RANGES, NetworkSpec
 
 _STRIDE = 16
 _REGIONS_AT_ONCE = 768  # each takes 100 kB once it is pooled
@@ -75,9 +76,7 @@ def _fully_connected() -> nn.Module:
 
 
 CONVOLUTIONS = NetworkSpec.of_pixels("convolutions", _convolutions, VGG16)
-FC = NetworkSpec(
-    "fc", _fully_connected, (-1, 512, 7, 7), torch.float32, SHIPPED_RANGES["fc"], VGG16
-)
+FC = NetworkSpec("fc", _fully_connected, (-1, 512, 7, 7), "float32", SHIPPED_RANGES["fc"], VGG16)
 
 
 class Vgg16Encoder(Encoder):

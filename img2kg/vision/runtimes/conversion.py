@@ -21,7 +21,7 @@ from openvino.frontend.pytorch import ConversionExtension
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from img2kg.vision.runtimes.base import NetworkSpec
+from img2kg.vision.runtimes.spec import NetworkSpec
 
 _EXAMPLE_LENGTH = 128  # of each axis that varies
 
@@ -37,7 +37,7 @@ def convert(spec: NetworkSpec) -> openvino.Model:
             network.set_submodule(at, _ByToken(part))
     varying = {axis: torch.export.Dim.DYNAMIC for axis, length in enumerate(shape) if length < 0}
     lengths = [_EXAMPLE_LENGTH if length < 0 else length for length in shape]
-    example = torch.zeros(lengths, dtype=spec.dtype)
+    example = torch.zeros(lengths, dtype=getattr(torch, spec.dtype))
     exported = torch.export.export(network, (example,), dynamic_shapes=(varying,))
     extension = ConversionExtension("img2kg.quantise.default", _fake_quantize_node)
     return openvino.convert_model(exported, input=list(shape), extension=extension)
