@@ -17,19 +17,20 @@ StrPath = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: StrPath) -> Iterator[BinaryIO]:
+def replacing(path: StrPath, like: StrPath | None = None) -> Iterator[BinaryIO]:
     """A stream whose bytes become `path` when the block ends without an error.
 
     Until then an existing file is untouched. An unwritable path fails on entry. The bytes
     gather in a file with no name, so a process that is killed meanwhile leaves nothing behind;
-    the price is that the disk holds them twice for a moment.
+    the price is that the disk holds them twice for a moment. The file keeps its permissions, or
+    gets those of the file `like`.
     """
     target = Path(os.path.realpath(path))
     stream = _scratch(path)
     try:
         with stream:
             yield stream
-            _publish(stream, target)
+            _publish(stream, target, Path(like or target))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
             raise Img2kgError(f"cannot write {path}: {error.strerror}") from error
@@ -54,12 +55,12 @@ def _scratch(path: StrPath) -> BinaryIO:
         raise Img2kgError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _publish(stream: BinaryIO, target: Path) -> None:
+def _publish(stream: BinaryIO, target: Path, model: Path) -> None:
     partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
         with partial.open("xb") as copy:
-            if target.exists():
-                shutil.copymode(target, partial)
+            if model.exists():
+                shutil.copymode(model, partial)
             stream.seek(0)
             shutil.copyfileobj(stream, copy)
             copy.flush()

@@ -13,6 +13,16 @@ _PLURALS = (
     ("(?<=[^aeiou])y$", "ies"),
     ("(?<=kni)fe$|(?<=l)f$|(?<=[eo]a|ar)f$", "ves"),
 )
+IRREGULAR_PLURALS = {
+    **{word: word for word in ("deer", "fish", "sheep")},
+    **{f"{start}man": f"{start}men" for start in ("", "wo", "snow")},
+    "cactus": "cacti",
+    "child": "children",
+    "fungus": "fungi",
+    "goose": "geese",
+    "mouse": "mice",
+    "person": "people",
+}
 
 
 def tidy(label: str) -> str:
@@ -41,3 +51,19 @@ def plurals(noun: str) -> Iterator[str]:
         plural, found = re.subn(ending, replacement, noun, count=1, flags=re.IGNORECASE)
         if found:
             yield plural
+
+
+def plural_of(noun: str) -> str:
+    """The plural to show."""
+    start, space, last = noun.rpartition(" ")
+    if last in IRREGULAR_PLURALS:
+        return start + space + IRREGULAR_PLURALS[last]
+    if re.search("[^su]s$", noun):  # "skis"
+        return noun
+    return f"{noun}s" if noun.endswith("o") else list(plurals(noun))[-1]
+
+
+def with_article(phrase: str) -> str:
+    if phrase.startswith(("a ", "an ", "the ")):
+        return phrase
+    return f"{'an' if phrase.startswith(tuple('aeiou')) else 'a'} {phrase}"

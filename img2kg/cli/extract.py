@@ -67,12 +67,14 @@ def extract(
     """Turn photos, and folders of them, into a knowledge graph.
 
     Results are cached, so the same command resumes a run that was stopped. A photo that cannot
-    be read is named and skipped, and the exit status is then 3.
+    be read is named and skipped, and the exit status is then 3. An RDF file gets an index for
+    `img2kg search` beside it.
     """
     from img2kg.knowledge.extension import load_ontology
-    from img2kg.knowledge.output import write
+    from img2kg.knowledge.output import write as write_alone
     from img2kg.pipeline.extractor import Extractor
     from img2kg.pipeline.inputs import check_output
+    from img2kg.retrieval.indexing import write as write_with_index
 
     started = time.monotonic()
     keywords = inspect.signature(Extractor).parameters.keys() & options
@@ -96,6 +98,7 @@ def extract(
         folder = context.with_resource(tempfile.TemporaryDirectory(prefix="img2kg-"))
         path = Path(folder, "graph.ttl")
     with messages(), closing(extractor.extract(paths)) as scenes:
+        write = write_with_index if output else write_alone
         write(scenes, path, base=base, ontology=extractor.ontology)
     click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
     deliver(path)

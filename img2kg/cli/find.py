@@ -37,7 +37,7 @@ def find(
       img2kg find graph.ttl 'dog on the beach'
       img2kg find graph.ttl 'exists x, y: Animal(x) & Furniture(y) & On(x,y)'
     """
-    from img2kg.knowledge.search.finder import find as matches_of
+    from img2kg.retrieval.finder import find as matches_of
 
     graph = _store.source(source, **connection)
     found = matches_of(graph, " ".join(search), min_confidence=min_confidence, limit=limit)
@@ -46,6 +46,8 @@ def find(
     click.echo(getattr(found, f"to_{form}")().encode(), nl=False)
     for photo in found.undecided:
         click.echo(f"Too crowded to decide, so left out: {photo}", err=True)
+    for note in found.notes:
+        click.echo(note, err=True)
     count = f"{found.total:,} photos match" if found.total != 1 else "1 photo matches"
     click.echo(f"{count} {found.formula}", err=True)
     if not found.total:

@@ -12,7 +12,7 @@ import pyoxigraph as ox
 
 from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import Answer, Node
-from img2kg.knowledge.graphindex import can_index, indexed, loaded, with_ontology
+from img2kg.knowledge.graphindex import can_index, digest, index_of, indexed, loaded, with_ontology
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.rdffile import RdfInput, is_graph, name_of_input, read_quads, reading
 from img2kg.knowledge.sparql import check_is_query, syntax_error
@@ -31,6 +31,8 @@ class GraphFile:
         path = Path(name)
         large = not is_graph(source) and path.is_file() and path.stat().st_size >= INDEX_FROM_BYTES
         self._indexed_file = path.absolute() if large and can_index(path) else None
+        self._index = index_of(path) if self._indexed_file else None
+        self._graph = graph
         self._store = indexed(path) if self._indexed_file else _in_memory(source)
         self._idle: dict[int, list[Worker]] = defaultdict(list)
         named = list(self._store.named_graphs())
@@ -71,6 +73,20 @@ class GraphFile:
             raise syntax_error(query, error) from error
         except (OSError, RuntimeError) as error:
             raise Img2kgError(f"the query failed: {error}") from error
+
+    def quads(self) -> Iterator[ox.Quad]:
+        """All that queries see, in no set order. A large file's may lack the ontology."""
+        file = self._indexed_file
+        is_unchanged = file and file.is_file() and index_of(file) == self._index
+        # Parsing the file again is several times as quick as reading its index.
+        quads = read_quads(file) if file and is_unchanged else iter(self._store)
+        if self._graph is None:
+            return quads
+        return (quad for quad in quads if quad.graph_name in (self._graphs or ()))
+
+    def cache_path(self, name: str) -> Path | None:
+        """Where to keep what is made from the `quads` of a large file, as long as its index is."""
+        return self._index and self._index / f"{digest(self._graph)}-{name}"
 
     @contextmanager
     def _worker(self) -> Iterator[Worker]:

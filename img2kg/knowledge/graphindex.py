@@ -31,21 +31,21 @@ def with_ontology(store: ox.Store) -> ox.Store:
 
 def can_index(path: Path) -> bool:
     """False where the cache is read-only, and lacks the file's index."""
-    return is_writable("graphs") or _index_of(path).exists()
+    return is_writable("graphs") or index_of(path).exists()
 
 
-def _index_of(path: Path) -> Path:
+def index_of(path: Path) -> Path:
     """Its name has a hash of the file's place, and one of all that decides its content."""
     status = path.stat()
     version = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, ox.__version__
-    content = _digest((version, [str(triple) for triple in builtin_triples()]))
-    return cache_root() / "graphs" / f"{_digest(str(path.resolve()))}-{content}"
+    content = digest((version, [str(triple) for triple in builtin_triples()]))
+    return cache_root() / "graphs" / f"{digest(str(path.resolve()))}-{content}"
 
 
 def indexed(path: Path) -> ox.Store:
     """The file's index, built under another name first, so that it is whole or absent."""
     syntax = input_syntax(path)
-    folder, index = cache_dir("graphs"), _index_of(path)
+    folder, index = cache_dir("graphs"), index_of(path)
     if index.exists():
         with suppress(OSError):  # the cache may be read-only
             os.utime(index)
@@ -86,5 +86,5 @@ def _make_room(wanted: Path) -> None:
             shutil.rmtree(entry, ignore_errors=True)
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

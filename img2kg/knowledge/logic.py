@@ -42,7 +42,7 @@ def tptp_lines(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterat
     yield from _relation_axioms(ontology)
     yield _axiom("depicts_objects", "P,X", "depicts(P,X) => object(X)")
     declared: set[Term] = set()
-    for photo_id, scene, facts in photos_of(scenes, ontology, base):
+    for photo_id, scene, facts, _ in photos_of(scenes, ontology, base):
         photo = f"photo_{photo_id}"
         if facts is None:
             yield f"\n% {_ascii(title(scene))} is a copy of {photo}\n"

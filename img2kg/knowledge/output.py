@@ -1,6 +1,6 @@
 """Scenes to a file in any of our formats, or to an rdflib Graph."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from img2kg.files import StrPath, replacing
 from img2kg.formats.scenefile import write_scenes
 from img2kg.knowledge import logic
 from img2kg.knowledge.ontology import FILES, SHAPES, Ontology, builtin
+from img2kg.knowledge.photos import Photo
 from img2kg.knowledge.rdffile import SYNTAXES, write_quads
 from img2kg.knowledge.terms import checked_base
 from img2kg.knowledge.turtle import Turtle
@@ -29,17 +30,13 @@ def write(
     *,
     base: str | None = None,
     ontology: Ontology | None = None,
+    observe: Callable[[Photo], None] | None = None,
 ) -> None:
-    """Write the scenes in the format that the path's extension names.
-
-    The file appears whole or not at all, and one scene is in memory at a time. A bad extension,
-    base or path fails before the first scene is taken. Given the result of `extract` itself, RDF
-    also names the files that could not be read, so that pruning spares their photos.
-    """
+    """`img2kg.write`, less the search index. For RDF, `observe` is shown each photo in turn."""
     extension = Path(path).suffix.lower()
     if extension not in EXTENSIONS:
         raise Img2kgError(f"cannot write {path}: its name must end in {', '.join(EXTENSIONS)}")
-    turtle = Turtle(ontology or builtin(), checked_base(base))
+    turtle = Turtle(ontology or builtin(), checked_base(base), observe)
     text: Iterable[str]
     if extension == ".jsonl":
         return write_scenes(scenes, path)

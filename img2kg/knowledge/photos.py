@@ -6,6 +6,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import count
 from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
@@ -20,12 +21,14 @@ class Photo(NamedTuple):
     id: str  # 32 hex digits
     scene: Scene
     facts: Facts | None  # None for a further copy of an earlier photo, which adds only a name
+    number: int  # how many other photos came before its first copy
 
 
 def photos_of(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterator[Photo]:
     """One Photo a scene. Memory is flat: those seen so far are listed in a temporary file."""
     with closing(sqlite3.connect("")) as db:
-        db.execute("CREATE TABLE seen (id PRIMARY KEY, maker, facts, title) WITHOUT ROWID")
+        db.execute("CREATE TABLE seen (id PRIMARY KEY, maker, facts, title, number) WITHOUT ROWID")
+        numbers = count()
         for number, given in enumerate(scenes, 1):
             photo_id, scene = _identified(given, number)
             facts = facts_of(scene, ontology, base)
@@ -36,11 +39,11 @@ def photos_of(scenes: Iterable[Scene], ontology: Ontology, base: str) -> Iterato
             summary = hash((*facts.things, *facts.statements, *facts.topics))
             row = db.execute("SELECT * FROM seen WHERE id = ?", [photo_id]).fetchone()
             if row is None:
-                values = photo_id, maker, summary, title(scene)
-                db.execute("INSERT INTO seen VALUES (?, ?, ?, ?)", values)
-                yield Photo(photo_id, scene, facts)
+                values = photo_id, maker, summary, title(scene), next(numbers)
+                db.execute("INSERT INTO seen VALUES (?, ?, ?, ?, ?)", values)
+                yield Photo(photo_id, scene, facts, values[-1])
             elif row[2] == summary or (detected and row[1] == maker):
-                yield Photo(photo_id, Scene(name=scene.name), None)
+                yield Photo(photo_id, Scene(name=scene.name), None, row[4])
             else:
                 raise Img2kgError(
                     f"scene {number} ({title(scene)}) is the same photo as an earlier one "

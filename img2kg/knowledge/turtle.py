@@ -1,7 +1,7 @@
 """The graph's shape, written as Turtle. Every other RDF syntax is converted from this one."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, cast
@@ -23,9 +23,15 @@ _MEDIA_FRAGMENTS = "<http://www.w3.org/TR/media-frags/>"
 
 
 class Turtle:
-    """Turtle text in blocks, each of which can be read on its own after the `header`."""
+    """Turtle text in blocks, each of which can be read on its own after the `header`.
 
-    def __init__(self, ontology: Ontology, base: str) -> None:
+    `observe` is shown each photo before the next scene is taken.
+    """
+
+    def __init__(
+        self, ontology: Ontology, base: str, observe: Callable[[Photo], None] | None = None
+    ) -> None:
+        self._observe = observe
         self.ontology = ontology
         self.base = base
         own = {name: f"{base}{name}/" for name in ("photo", "extraction")}
@@ -47,6 +53,8 @@ class Turtle:
             yield f"\n# Your ontology\n\n{stated}"
             yield f"{node} kg:record {_quoted(self._ontology_record)} .\n"
         for photo in photos_of(scenes, self.ontology, self.base):
+            if self._observe:
+                self._observe(photo)
             extraction, facts = photo.scene.extraction, photo.facts
             if extraction and extraction not in extraction_ids:
                 extraction_ids[extraction] = new_id = _id_of(_described(extraction))

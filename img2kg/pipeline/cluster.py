@@ -14,8 +14,8 @@ from typing import Any
 from img2kg.errors import Img2kgError
 from img2kg.photos.formats import UnreadablePhoto
 from img2kg.pipeline.engine import Engine, Job, load_models
+from img2kg.pipeline.results import Result
 from img2kg.progress import track
-from img2kg.scene import Scene
 from img2kg.vision.analysis import Analysis
 from img2kg.vision.settings import Plan, Settings, plan
 
@@ -64,8 +64,8 @@ class Cluster:
         self._settings = replace(self._settings, device=made.device)
 
     def analyse(
-        self, jobs: Sequence[Job], keep: Callable[[str, Analysis], Scene], *, progress: bool
-    ) -> Callable[[Job], Future[Scene]]:
+        self, jobs: Sequence[Job], keep: Callable[[str, Analysis], Result], *, progress: bool
+    ) -> Callable[[Job], Future[Result]]:
         """Give `keep` each analysis as it arrives. Returns what says why a job has no scene."""
         reasons: dict[str, str] = {}
         with self._failures():
@@ -77,10 +77,10 @@ class Cluster:
                 else:
                     reasons[key] = f"{answer} (on a Ray worker)"
 
-        def failure(job: Job) -> Future[Scene]:
+        def failure(job: Job) -> Future[Result]:
             assert job.file
             reason = reasons.get(job.key, "the file changed during the run")
-            future: Future[Scene] = Future()
+            future: Future[Result] = Future()
             future.set_exception(UnreadablePhoto(job.file.path, reason))
             return future
 

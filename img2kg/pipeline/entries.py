@@ -7,7 +7,7 @@ from img2kg.knowledge.namespaces import OURS
 from img2kg.knowledge.ontology import ROOT, Ontology, Term, builtin
 from img2kg.tally import log
 from img2kg.vision.configs import PromptedTerm
-from img2kg.words import plain, words_of
+from img2kg.words import plain, with_article, words_of
 
 _WHOLE_CAPTIONS = ("media", "genres")  # the facets whose prompts need no "a photo of"
 _MOST_PROMPTS = 4  # of one term of the user's
@@ -32,7 +32,7 @@ def class_entry(term: Term, ontology: Ontology, iri: str | None = None) -> Promp
     above = (t for t in ontology.types(term)[1:] if t.name != ROOT)
     return PromptedTerm(
         label=term.label,
-        prompts=tuple(_photo_of(_with_article(phrase)) for phrase in phrases),
+        prompts=tuple(_photo_of(with_article(phrase)) for phrase in phrases),
         above=tuple(map(_key, above)),
         iri=iri,
     )
@@ -40,14 +40,14 @@ def class_entry(term: Term, ontology: Ontology, iri: str | None = None) -> Promp
 
 def label_prompts(label: str) -> list[str]:
     """For a class that has only a label."""
-    return [_photo_of(_with_article(plain(label)))]
+    return [_photo_of(with_article(plain(label)))]
 
 
 def interaction_prompt(relation: str, label: str, ontology: Ontology) -> str:
     """For a person who does this to a thing of that class or, with no label, to anything."""
     term = ontology.relations.get(relation)
     phrases = [*ontology.annotations(term, "kg:prompt"), term.label] if term else [relation]
-    return _photo_of(f"a person {phrases[0]} {_with_article(label) if label else 'something'}")
+    return _photo_of(f"a person {phrases[0]} {with_article(label) if label else 'something'}")
 
 
 def shipped_classes() -> list[PromptedTerm]:
@@ -115,9 +115,3 @@ def _captions_of(term: str) -> tuple[str, ...]:
 
 def _photo_of(phrase: str) -> str:
     return f"a photo of {phrase}."
-
-
-def _with_article(phrase: str) -> str:
-    if phrase.startswith(("a ", "an ", "the ")):
-        return phrase
-    return f"{'an' if phrase.startswith(tuple('aeiou')) else 'a'} {phrase}"

@@ -19,10 +19,9 @@ from img2kg.pipeline.engine import Engine, Job, load_models
 from img2kg.pipeline.given import boxed_photos
 from img2kg.pipeline.inputs import FoundInput, Input, as_inputs, identify, is_path, sources
 from img2kg.pipeline.own_words import own_words
-from img2kg.pipeline.results import Results
+from img2kg.pipeline.results import Result, Results
 from img2kg.pipeline.run import Outcome, Report, Run, missing, resolve
 from img2kg.progress import track
-from img2kg.scene import Scene
 from img2kg.vision.analysis import Analysis
 from img2kg.vision.settings import Settings, plan
 
@@ -105,7 +104,8 @@ class Extractor:
 
     def _run(self, inputs: Input | Iterable[Input], decoder: Decoder | None) -> Run:
         report = Report()
-        return Run(self._outcomes(as_inputs(inputs), decoder, report), report)
+        outcomes = self._outcomes(as_inputs(inputs), decoder, report)
+        return Run(outcomes, report, has_vectors=not self.plan.papers)
 
     def _outcomes(
         self, inputs: Iterable[Input], decoder: Decoder | None, report: Report
@@ -118,7 +118,7 @@ class Extractor:
         def photos() -> Iterator[Job | UnreadablePhoto]:
             return identify(found(), results, gps=self._gps)
 
-        def keep(key: str, analysis: Analysis) -> Scene:
+        def keep(key: str, analysis: Analysis) -> Result:
             kept = results.keep(key, analysis)
             with counting:
                 report.analysed += 1
@@ -127,7 +127,7 @@ class Extractor:
         counting = threading.Lock()
         results = Results(self.plan.extraction, decoder, self.own_words, lasting=self._cache)
         with closing(results), closing(Engine(self.models, keep)) as engine:
-            submit: Callable[[Job], Future[Scene]] = engine.submit
+            submit: Callable[[Job], Future[Result]] = engine.submit
             if self._cluster:  # it fills the cache, and what is missing after that has failed
                 jobs = missing(shown(photos(), "Reading"), results)
                 submit = self._cluster.analyse(jobs, keep, progress=self._progress)

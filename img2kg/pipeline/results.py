@@ -5,6 +5,7 @@ import json
 import time
 from io import BufferedReader
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -38,6 +39,18 @@ def without_position(metadata: Metadata) -> Metadata:
     return metadata.replace(latitude=None, longitude=None)
 
 
+class Result(NamedTuple):
+    """A job's scene, with no position, and what it was decoded from."""
+
+    scene: Scene
+    candidates: bytes
+    embedding: bytes  # empty if the pipeline makes none
+
+    def analysis(self) -> Analysis:
+        vectors = self.embedding and msgspec.msgpack.decode(self.embedding, type=Embedding)
+        return Analysis(_parse(self.candidates), vectors or None)
+
+
 class Results:
     """One extraction's view of the cache. Thread-safe. Holds no path and no file name.
 
@@ -61,6 +74,7 @@ class Results:
         self._made_by = _key(extraction, DECODING_VERSION, FORMAT)
         identities = (step and step.identity for step in (decoder, own_words))
         self._decoded_by = _key(self._made_by, *identities)
+        self._named_by = _key(self._made_by, own_words.identity) if own_words else self._made_by
 
     def close(self) -> None:
         self._store.close()
@@ -83,37 +97,35 @@ class Results:
             self._store.put(stamp, bytes.fromhex(sha256))
         return sha256
 
-    def scene(self, key: str) -> Scene | None:
-        """The scene of a job, with no position."""
-        if self._decoder and (scene := self._get(_key(self._decoded_by, key))):
-            return scene
-        candidates = self._get(_key(self._made_by, key))
-        if candidates is None:
+    def result(self, key: str) -> Result | None:
+        embedding = self._store.get(_key("embedding", self._made_by, key))
+        if embedding is None:
             return None
-        if self._own_words is None:
-            return self._decoded(key, Analysis(candidates))
-        embedding = self.embedding(key)
-        return self._decoded(key, Analysis(candidates, embedding)) if embedding else None
+        candidates = self._store.get(_key(self._named_by, key))
+        if candidates and self._decoder and (scene := self._get(_key(self._decoded_by, key))):
+            return Result(scene, candidates, embedding)
+        found = self._store.get(_key(self._made_by, key))
+        return self._decoded(key, found, embedding) if found else None
 
-    def embedding(self, key: str) -> Embedding | None:
-        value = self._store.get(_key("embedding", self._made_by, key))
-        return msgspec.msgpack.decode(value, type=Embedding) if value else None
+    def keep(self, key: str, analysis: Analysis) -> Result:
+        """Store what the models found. Returns what `result` will, so reruns give equal bytes."""
+        scene, vectors = analysis
+        embedding = msgspec.msgpack.encode(vectors) if vectors else b""
+        found = _packed(scene.replace(metadata=without_position(scene.metadata)))
+        self._store.put(_key("embedding", self._made_by, key), embedding)
+        self._store.put(_key(self._made_by, key), found)
+        return self._decoded(key, found, embedding)
 
-    def keep(self, key: str, analysis: Analysis) -> Scene:
-        """Store what the models found. Returns what `scene` will, so reruns give equal bytes."""
-        candidates, embedding = analysis
-        if embedding:
-            value = msgspec.msgpack.encode(embedding)
-            self._store.put(_key("embedding", self._made_by, key), value)
-        candidates = candidates.replace(metadata=without_position(candidates.metadata))
-        candidates = self._put(_key(self._made_by, key), candidates)
-        return self._decoded(key, Analysis(candidates, embedding))
-
-    def _decoded(self, key: str, analysis: Analysis) -> Scene:
-        candidates = self._own_words(analysis) if self._own_words else analysis.scene
+    def _decoded(self, key: str, found: bytes, embedding: bytes) -> Result:
+        result = Result(_parse(found), found, embedding)
+        if self._own_words:
+            named = _packed(self._own_words(result.analysis()))
+            self._store.put(_key(self._named_by, key), named)
+            result = Result(_parse(named), named, embedding)
         if self._decoder is None:
-            return candidates
-        return self._put(_key(self._decoded_by, key), self._decoder(candidates))
+            return result
+        scene = self._put(_key(self._decoded_by, key), self._decoder(result.scene))
+        return result._replace(scene=scene)
 
     def full_metadata(self, path: Path, sha256: str) -> Metadata:
         """Metadata with the position, which thus enters the cache only when it is asked for."""
@@ -129,10 +141,14 @@ class Results:
         return _parse(value) if value else None
 
     def _put(self, key: bytes, scene: Scene) -> Scene:
-        value = json.dumps(to_row(scene, Path()), separators=(",", ":")).encode()
+        value = _packed(scene)
         scene = _parse(value)
         self._store.put(key, value)
         return scene
+
+
+def _packed(scene: Scene) -> bytes:
+    return json.dumps(to_row(scene, Path()), separators=(",", ":")).encode()
 
 
 def _parse(value: bytes) -> Scene:

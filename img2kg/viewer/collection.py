@@ -11,14 +11,14 @@ from img2kg.files import StrPath
 from img2kg.knowledge.graphfile import GraphFile
 from img2kg.knowledge.namespaces import OURS
 from img2kg.knowledge.ontology import ROOT, Term
-from img2kg.knowledge.search.finder import Finder
-from img2kg.knowledge.search.loaded import LoadedTables
-from img2kg.knowledge.search.tables import number, text
-from img2kg.knowledge.search.topics import claim_of
 from img2kg.knowledge.terms import checked_iri
 from img2kg.photos.decode import read_picture
 from img2kg.photos.formats import UnreadablePhoto, reading
 from img2kg.pipeline.results import digest
+from img2kg.retrieval.claims import claim_of
+from img2kg.retrieval.fetching import number, text
+from img2kg.retrieval.finder import Finder
+from img2kg.retrieval.tables import photos_by_term
 from img2kg.rules import BY_BOXES
 from img2kg.scene import Concept, Extraction, Model, Relation, Scene
 
@@ -31,9 +31,8 @@ class Collection:
     def __init__(self, graph: StrPath, photos: StrPath | None) -> None:
         self.source = GraphFile(graph)
         self.folder = Path(photos).resolve() if photos else None
-        self.finder = Finder(self.source, LoadedTables)
-        assert isinstance(self.finder.tables, LoadedTables)
-        self._tables, ontology = self.finder.tables, self.finder.ontology
+        self.finder = Finder(self.source)
+        ontology = self.finder.ontology
         self._relations = {term.iri: term.name for term in ontology.relations.values()}
         topics = self.finder.lexicon.topics
         terms = *ontology.classes.values(), *ontology.relations.values()
@@ -50,13 +49,13 @@ class Collection:
 
     def photo_of(self, iri: str) -> str | None:
         """The photo that this IRI names, or that shows the object which it names."""
-        if iri in self._tables.photo_of:
-            return self._tables.photo_of[iri]
+        for photo in self._values(iri, "^foaf:depicts"):
+            return text(photo)
         return iri if self._values(iri, "a schema:ImageObject ; a") else None
 
     def scene(self, photo: str) -> Scene:
         """The photo as the graph has it, with the learned relations first, the surest on top."""
-        things = self.finder.objects(map(text, self._values(photo, "foaf:depicts")))
+        things = self.finder.fetcher.objects(map(text, self._values(photo, "foaf:depicts")))
         iris = sorted(things, key=lambda iri: (-min(things[iri].certainty, 1), iri))
         places = {iri: place for place, iri in enumerate(iris)}
         claims = self.source.select(
@@ -126,7 +125,9 @@ class Collection:
         )
 
     def _counts(self, terms: list[Term]) -> list[dict[str, Any]]:
-        counts = sorted((-self._tables.photos_with(t), t.label, t.name) for t in terms)
+        assert self.finder.columns is not None
+        photos = photos_by_term(self.finder.columns)
+        counts = sorted((-photos[t.iri], t.label, t.name) for t in terms)
         return [{"label": label, "name": name, "photos": -n} for n, label, name in counts if n]
 
     def _values(self, node: str, path: str) -> list[Any]:

@@ -49,6 +49,7 @@ SIGLIP = Pretrained(
     "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
 )
 SIGLIP_TOKENIZER = "tokenizer.model"
+SIGLIP_SCALE = 112.67  # its own factor from a cosine to a logit
 MINILM = Pretrained(
     "sentence-transformers/all-MiniLM-L6-v2",
     "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",

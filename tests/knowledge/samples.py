@@ -2,8 +2,9 @@
 
 import hashlib
 import random
+from types import SimpleNamespace
 
-from img2kg import Box, Concept, Relation, Scene, SceneObject
+from img2kg import Box, Concept, Relation, Scene, SceneObject, open_graph
 from img2kg.knowledge.ontology import builtin
 from img2kg.scene import Extraction, Metadata, Model
 
@@ -118,6 +119,12 @@ ABOUT = [
     scene("shop.jpg", "person:0.9, hat:0.7", (0, "wears", 1, 0.9)),
     scene("scream.jpg", concepts=concepts("painting:0.95, Edvard Munch, pier:0.5")),
 ]
+
+
+def as_store(source):
+    """A graph that `find` has to ask by SPARQL, as it does a store."""
+    opened = open_graph(source)
+    return SimpleNamespace(query=opened.query, select=opened.select)
 
 
 def random_scene(seed, size, links, labels=("person",), predicates=None):

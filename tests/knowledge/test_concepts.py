@@ -7,7 +7,7 @@ import pytest
 import rdflib
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from knowledge.samples import ABOUT, DOCK, SCENES, concepts, scene
+from knowledge.samples import ABOUT, DOCK, SCENES, as_store, concepts, scene
 from knowledge.stores import by_hand, held, load, stated
 from rdflib import RDF, SKOS
 from support import run
@@ -16,7 +16,6 @@ import img2kg
 from img2kg import Concept, Img2kgError
 from img2kg.knowledge.namespaces import PREFIXES
 from img2kg.knowledge.rdffile import SYNTAXES
-from img2kg.knowledge.search.loaded import LoadedTables
 from img2kg.knowledge.terms import DEFAULT_BASE
 
 CON, KG, SCHEMA = (rdflib.Namespace(PREFIXES[name]) for name in ("con", "kg", "schema"))
@@ -154,7 +153,7 @@ def test_a_vocabulary_that_the_user_loaded_stays_whole(store, written):
 
 @pytest.fixture(scope="module")
 def finders(concept_graph):
-    return img2kg.Finder(concept_graph), img2kg.Finder(concept_graph, LoadedTables)
+    return img2kg.Finder(concept_graph), img2kg.Finder(as_store(concept_graph))
 
 
 @pytest.mark.parametrize(
@@ -223,7 +222,7 @@ def test_a_users_term_hides_no_grammar_and_no_relation():
     finder = img2kg.Finder(img2kg.to_graph([one]))
     assert finder.find("a dog near two dogs").formula.endswith("Near(x,y) ∧ Near(x,z)")
     assert finder.find("dog eating a pizza").formula.endswith("Eats(x,y)")
-    assert finder.find("dog eating").formula == "∃x: Dog(x) ∧ About(Eating)"
+    assert finder.find("dog eating").formula.endswith("∨ (∃x: Dog(x) ∧ About(Eating))")
     assert finder.find("1920").total == finder.find("About(Two)").total == 1
 
 

@@ -5,15 +5,14 @@ from itertools import permutations
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from knowledge.samples import SCENES, random_scene, scene
+from knowledge.samples import SCENES, as_store, random_scene, scene
 from support import run
 
 import img2kg
 from img2kg import Img2kgError
 from img2kg.knowledge.ontology import builtin
 from img2kg.knowledge.rdffile import read_quads
-from img2kg.knowledge.search import matching
-from img2kg.knowledge.search.loaded import LoadedTables
+from img2kg.retrieval import joining, matching
 
 MANY = list(builtin().classes)
 # As img2kg 0.1.0 wrote "man rides horse" and "man on bike", less the boxes and the records.
@@ -95,8 +94,7 @@ def test_floor_and_pages(finder):
         ("giraff", "did you mean 'giraffe'"),
         ("dog person", "put a relation or a comma"),
         ("dog beside", "needs an object on each side"),
-        ("dog without person", "cannot say 'without'"),
-        ("two people on two horses", "unclear"),
+        ("three people on two horses", "unclear"),
         ("999 dogs", "at most 300"),
         ("  ", "names no object"),
         ("∃x: Dgo(x)", "did you mean 'dog'"),
@@ -179,6 +177,7 @@ def test_a_photo_that_takes_too_long_is_named(tmp_path, monkeypatch):
     img2kg.write([scene("ring.jpg", ", ".join(["person"] * 8), *ring)], path := tmp_path / "g.ttl")
     triangle = "Beside(a,b) & Beside(b,c) & Beside(c,a)"
     assert img2kg.find(path, triangle).undecided == ()
+    monkeypatch.setattr(joining, "MOST_JOINED", 0)
     monkeypatch.setattr(matching, "EFFORT", 0)
     assert "Too crowded to decide" in run("find", path, triangle).stderr
 
@@ -214,7 +213,7 @@ def old_graph(graph, tmp_path):
 def test_a_class_of_an_older_graph_is_found_with_the_built_in_one(old_graph, store):
     triples = "".join(f"{quad.triple} ." for quad in read_quads(old_graph))
     store.update(f"INSERT DATA {{ GRAPH <{store.graph}> {{ {triples} }} }}")
-    loaded = img2kg.Finder(old_graph, LoadedTables)
+    loaded = img2kg.Finder(as_store(old_graph))
     for finder in img2kg.Finder(old_graph), img2kg.Finder(store), loaded:
         for search in "man riding a horse", "people riding horses", "Man(x) & Rides(x,y)":
             assert names(finder, search) == "old ranch ride"
@@ -230,7 +229,7 @@ def test_a_graphs_own_word_hides_no_built_in_meaning(tmp_path):
     meal = scene("meal.jpg", "dining table, cat, bowl", (1, "inside", 2))
     path = tmp_path / "graph.ttl"
     img2kg.write([*SCENES, meal, *own], path)
-    for finder in img2kg.Finder(path), img2kg.Finder(path, LoadedTables):
+    for finder in img2kg.Finder(path), img2kg.Finder(as_store(path)):
         assert names(finder, "tables") == "desk meal"
         assert names(finder, "dining table") == "meal"
         assert names(finder, "own table") == "desk"

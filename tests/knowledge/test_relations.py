@@ -54,10 +54,10 @@ def finder():
         ("person catching frisbee", "catches"),
         ("person hitting ball", "hits"),
         ("person near something", "cuts drinksFrom reads talksOn"),
-        ("reading", "cafe"),
-        ("person reading", "cafe"),
-        ("person drinking", "cafe"),
-        ("cutting", "cafe"),
+        ("reading", "cafe reads"),
+        ("person reading", "cafe reads"),
+        ("person drinking", "cafe drinksFrom"),
+        ("cutting", "cafe cuts"),
     ],
 )
 def test_a_phrase_finds_the_relation_or_the_concept(finder, search, found):
@@ -65,7 +65,7 @@ def test_a_phrase_finds_the_relation_or_the_concept(finder, search, found):
 
 
 def test_reading_by_is_no_passive(finder):
-    assert finder.find("person reading by window").formula.endswith("Near(x,y) ∧ About(Reading)")
+    assert "Near(x,y) ∧ About(Reading)" in finder.find("person reading by window").formula
 
 
 @pytest.mark.parametrize("extension", SYNTAXES)

@@ -197,7 +197,7 @@ def test_a_stopped_run_resumes_to_the_same_bytes(models, add_strips, folder, tmp
     arguments = command(folder, "-o", output)
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, preexec_fn=heed) as process:
         with closing(results):
-            while process.poll() is None and not results.scene(early):
+            while process.poll() is None and not results.result(early):
                 time.sleep(0.005)
         process.send_signal(stop)
         assert b"Traceback" not in process.stderr.read()

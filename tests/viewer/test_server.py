@@ -3,12 +3,11 @@ import socket
 
 import pytest
 import SPARQLWrapper as sw
-from knowledge.samples import ABOUT, SCENES, random_scene, scene
+from knowledge.samples import ABOUT, SCENES, as_store, random_scene, scene
 from PIL import Image
 from support import ROOT
 
 import img2kg
-from img2kg.knowledge.search.loaded import LoadedTables
 from img2kg.photos.decode import open_photo
 
 HORSES = "SELECT ?x { ?x a obj:Horse }"
@@ -129,7 +128,7 @@ def test_searching_in_memory_equals_searching_by_sparql(tmp_path):
     labels, predicates = ["person", "dog", "bed"], ["on", "sitsOn", "beside", "above", "holds"]
     scenes = [random_scene(seed, 5, 8, labels, predicates) for seed in range(40)]
     img2kg.write(scenes, graph := tmp_path / "graph.ttl")
-    loaded, plain = img2kg.Finder(graph, LoadedTables), img2kg.Finder(graph)
+    loaded, plain = img2kg.Finder(as_store(graph)), img2kg.Finder(graph)
     for search in "two dogs", "person near animal", "dog on thing, dog near person", "⊤":
         for floor in 0, 0.6:
             ours, theirs = (f.find(search, min_confidence=floor).page for f in (loaded, plain))

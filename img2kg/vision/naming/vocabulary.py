@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from img2kg.files import StrPath
-from img2kg.vision import modelfile
+from img2kg.vision import hub, modelfile
 from img2kg.vision.configs import PromptedTerm, VocabularyConfig
 
-SCALE = 112.67  # SigLIP 2's own factor from a cosine to a logit
+SCALE = hub.SIGLIP_SCALE
 
 
 class VocabularyVectors(NamedTuple):

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
-from img2kg.knowledge.namespaces import OURS
+from img2kg.knowledge.namespaces import OURS, PREFIXES, ending_of
 from img2kg.knowledge.ontology import (
     ROOT,
     Ontology,
@@ -17,16 +17,19 @@ from img2kg.knowledge.ontology import (
     name_from,
     upper_first,
 )
-from img2kg.knowledge.search.pattern import Meaning
 from img2kg.knowledge.terms import is_minted, one_line
-from img2kg.words import plurals, spelling_key, words_of
+from img2kg.retrieval.language.pattern import Meaning
+from img2kg.words import IRREGULAR_PLURALS, plurals, spelling_key, words_of
+
+TRY_SEARCH = "`img2kg search` takes any words."
 
 _LONGEST_WORDING = 100  # in words: all that a scene's label has room for
-
-
-class Verb(NamedTuple):
-    relation: Meaning
-    reverse: bool = False  # the wording puts the object first: "ridden by"
+_SPATIAL = {"on", "inside", "contains", "near", "beside", "above", "below", "inFrontOf", "behind"}
+_SPATIAL |= {"leftOf", "rightOf"}
+_SINGULARS = {plural: singular for singular, plural in IRREGULAR_PLURALS.items()}
+_SAYING_NO_MORE = ("someone", "somebody", "bike", "cycle", "garment", "kitty", "loo", "telly")
+# What "in" also means before these classes: "cat in bed", "man in a hat".
+_SENSES_OF_IN = {"on": ("Bed", "Chair", "Couch"), "wears": ("Clothing", "Tie")}
 
 
 class Topic(NamedTuple):
@@ -34,11 +37,30 @@ class Topic(NamedTuple):
     is_place: bool
 
 
+class Verb(NamedTuple):
+    relation: Meaning
+    reverse: bool = False  # the wording puts the object first: "ridden by"
+    wording: str = ""
+    topic: Topic | None = None  # the word's other meaning: "reading"
+    takes_object: bool = True  # "sitting" does not, though "sitting on" does
+
+    @property
+    def is_spatial(self) -> bool:
+        return is_spatial(self.relation)
+
+    @property
+    def is_action(self) -> bool:
+        """Whether it is a built-in relation that takes a person or an animal to do."""
+        is_ours = any(term.iri.startswith(PREFIXES["rel"]) for term in self.relation.terms)
+        return is_ours and not self.is_spatial
+
+
 class _Wording(NamedTuple):
     text: str
     term: Term
     reverse: bool = False
     prefix: str = ""  # of the term's name in a formula
+    base: str = ""  # the ontology's word, if this is a form made by rule, which may be no real word
 
 
 class Words[T]:
@@ -48,7 +70,7 @@ class Words[T]:
         alike = defaultdict(list)
         for wording in wordings:
             alike[spelling_key(wording.text)].append(wording)
-        self._spellings = {key: group[0].text for key, group in alike.items()}
+        self._first = {key: group[0] for key, group in alike.items()}
         self._meanings = {key: join(group) for key, group in alike.items()}
         sizes = (len(words_of(wording.text)) for group in alike.values() for wording in group)
         self.longest = min(max(sizes, default=1), _LONGEST_WORDING)
@@ -56,12 +78,18 @@ class Words[T]:
     def get(self, text: str) -> T | None:
         return self._meanings.get(spelling_key(text))
 
+    def wording(self, text: str) -> _Wording:
+        return self._first[spelling_key(text)]
+
     def like(self, text: str) -> list[str]:
-        """The nearest spellings, one for each meaning."""
+        """The nearest real words, one for each meaning."""
         first: dict[T, str] = {}
         for key in get_close_matches(spelling_key(text[:50]), self._meanings, n=10, cutoff=0.65):
-            first.setdefault(self._meanings[key], self._spellings[key])
-        return list(first.values())[:3]
+            wording = self._first[key]
+            word = wording.base or wording.text
+            is_name = word == wording.term.name  # "sitsOn"
+            first.setdefault(self._meanings[key], wording.term.label if is_name else word)
+        return list(dict.fromkeys(first.values()))[:3]
 
 
 class Lexicon:
@@ -75,20 +103,49 @@ class Lexicon:
         nouns = _wordings(ontology.classes.values())
         own = [noun for noun in nouns if not noun.term.iri.startswith(OURS)]
         nouns += [_Wording(f"own {noun.text}", noun.term, prefix="Own") for noun in own]
-        nouns += [noun._replace(text=form) for noun in nouns for form in plurals(noun.text)]
-        self.nouns = Words(nouns, self._noun)
+        self.nouns = Words(_with_forms(nouns, nouns, plurals), self._noun)
+        self.person = self._noun(_wordings([ontology.classes["Person"]]))
 
         verbs = [*_wordings(ontology.relations.values()), *_borrowed_wordings(ontology)]
         # A passive has no other forms: "reading by" is not "read by".
         active = [verb for verb in verbs if not (verb.reverse and verb.text.endswith(" by"))]
-        verbs += [verb._replace(text=form) for verb in active for form in _verb_forms(verb.text)]
+        inflected = [verb for verb in active if _inflects(verb)]
+        verbs = _with_forms(verbs, inflected, _verb_forms)
         verbs.sort(key=lambda verb: gives_way(verb.term.iri))  # a formula shows the first one
         self.verbs = Words(verbs, _verb)
+        self.verbs_alone = Words(_without_prepositions(inflected), _verb)
 
         self._ontology = ontology
         topics = _wordings(ontology.concepts.values())
-        topics += [t._replace(text=form) for t in topics for form in self._forms(t.text)]
-        self.topics = Words(topics, self._topic)
+        self.topics = Words(_with_forms(topics, topics, self._forms), self._topic)
+        self.longest = max(self.nouns.longest, self.verbs.longest, self.topics.longest)
+
+    def is_a(self, kind: Meaning, name: str) -> bool:
+        """Whether the word's objects are of the built-in class that has this name."""
+        wanted = PREFIXES["obj"] + name
+        return any(t.iri == wanted for term in kind.terms for t in self._ontology.types(term))
+
+    def is_plural(self, noun: str) -> bool:
+        wording = self.nouns.wording(noun)
+        return bool(wording.base) or _SINGULARS.get(wording.text, wording.text) != wording.text
+
+    def narrower(self, noun: str) -> str:
+        """The noun in the singular, if it says more than its class, as "women" does. Or ""."""
+        wording = self.nouns.wording(noun)
+        word = wording.base or wording.text
+        if word not in wording.term.kind_words or word in _SAYING_NO_MORE:
+            return ""
+        last = word.rpartition(" ")[2]
+        singular = _SINGULARS.get(last, last)
+        is_its_plural = singular != last and wording.term.label.split()[-1] == singular
+        return "" if is_its_plural else word.removesuffix(last) + singular
+
+    def other_sense(self, verb: Verb, kind: Meaning) -> Verb | None:
+        """What else a verb may mean with this object."""
+        for relation, classes in _SENSES_OF_IN.items() if verb.wording == "in" else ():
+            if any(self.is_a(kind, name) for name in classes):
+                return self.verbs.get(relation)
+        return None
 
     def _forms(self, word: str) -> list[str]:
         """A concept's word in the plural or, if it is a class's plural, the singular: "shoe"."""
@@ -110,15 +167,43 @@ class Lexicon:
         return Meaning(name, first.term.label, frozenset(terms))
 
 
+def is_spatial(relation: Meaning) -> bool:
+    return any(map(_is_spatial, relation.terms))
+
+
 def unknown(word: str, role: str, suggestions: list[str]) -> Img2kgError:
-    hint = "`img2kg ontology` lists the words"
+    hint = "`img2kg ontology` lists the words."
     if suggestions:
         hint = f"did you mean {' or '.join(map(quoted, suggestions))}?"
-    return Img2kgError(f"{quoted(word)} is not a known {role}: {hint}")
+    return Img2kgError(f"{quoted(word)} is not a known {role}: {hint} {TRY_SEARCH}")
 
 
 def quoted(text: str) -> str:
     return f"'{one_line(text[:60])}'"
+
+
+def _is_spatial(term: Term) -> bool:
+    return term.iri.startswith(PREFIXES["rel"]) and ending_of(term.iri) in _SPATIAL
+
+
+def _inflects(verb: _Wording) -> bool:
+    """A preposition does not, and the ontology lists the forms of "contains"."""
+    return not _is_spatial(verb.term)
+
+
+def _with_forms(
+    wordings: list[_Wording], bases: list[_Wording], forms: Callable[[str], Iterable[str]]
+) -> list[_Wording]:
+    made = (base._replace(text=form, base=base.text) for base in bases for form in forms(base.text))
+    return [*wordings, *made]
+
+
+def _without_prepositions(verbs: list[_Wording]) -> Iterator[_Wording]:
+    """The "sitting" of "sitting on", and the "sits" of "sits on"."""
+    for verb in verbs:
+        first, *preposition = verb.text.split() or [""]
+        if preposition and verb.term.iri.startswith(OURS):
+            yield verb._replace(text=first)
 
 
 def _verb(wordings: list[_Wording]) -> Verb:

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import csv_text, escape_formula
 from img2kg.knowledge.terms import one_line
 from img2kg.scene import Concept, Relation, SceneObject
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Match:
     """A photo, and the evidence that it shows what was asked for."""
 
@@ -20,6 +21,7 @@ class Match:
     object_iris: tuple[str, ...]
     relations: tuple[Relation, ...]  # the claims as made: "rides" may be the evidence for "near"
     concepts: tuple[Concept, ...] = ()  # likewise: "beach" may be the evidence for "outdoors"
+    taken: str | None = None  # its day, month or year, if the search names a date
 
     @property
     def name(self) -> str:
@@ -36,7 +38,7 @@ class Match:
         ]
         parts += [thing for at, thing in enumerate(things) if at not in linked]
         parts += [f"about {claim.label}{_score(' {}', claim.score)}" for claim in self.concepts]
-        return ", ".join(parts)
+        return ", ".join([*parts, *([f"taken {self.taken}"] if self.taken else [])])
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Matches:
     formula: str  # how the search was read
     sparql: tuple[str, ...]  # the queries whose rows were matched
     undecided: tuple[str, ...]  # IRIs of crowded photos that may match too: checking took too long
+    reading: str  # the formula in plain words
+    notes: tuple[str, ...]  # to show the user: words that were widened, or an ambiguous reading
 
     def __iter__(self) -> Iterator[Match]:
         return iter(self.page)
@@ -93,11 +97,19 @@ class Matches:
                 ],
                 "relations": [(*claim.fact, claim.score) for claim in match.relations],
                 "concepts": [claim.summary() for claim in match.concepts],
+                "taken": match.taken,
             }
             for match in self
         ]
         about = {"formula": self.formula, "total": self.total, "undecided": self.undecided}
+        about |= {"reading": self.reading, "notes": self.notes}
         return json.dumps(about | {"photos": photos}) + "\n"
+
+
+def page_of(limit: int | None, offset: int) -> slice:
+    if offset < 0 or (limit or 0) < 0:
+        raise Img2kgError("the limit and the offset cannot be negative")
+    return slice(offset, None if limit is None else offset + limit)
 
 
 def _score(template: str, score: float | None) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 EFFORT = 20_000  # dead ends times variables, after which a photo is given up
 
-Rows = Mapping[tuple[str, ...], float]  # the objects that meet a constraint, and how confidently
+Rows = Mapping[tuple[int, ...], float]  # the objects that meet a constraint, and how confidently
 _Arcs = list[list[tuple[int, str, dict[int, int]]]]  # by variable: a neighbour, a role, its objects
 
 
@@ -25,7 +25,7 @@ class Constraint(NamedTuple):
 
 class Solution(NamedTuple):
     confidence: float  # that of the weakest row used
-    objects: tuple[str, ...]
+    objects: tuple[int, ...]
 
 
 class UndecidedError(Exception):
@@ -34,24 +34,7 @@ class UndecidedError(Exception):
 
 def best_solution(count: int, constraints: Sequence[Constraint]) -> Solution | None:
     """The solution whose weakest row is strongest. Each variable must be in a constraint."""
-    rows = constraints[0].rows
-    if len(constraints) == 1 and constraints[0].variables == tuple(range(count)):
-        return Solution(*max(zip(rows.values(), rows, strict=True)))
-    if len(constraints) == count and all(c.rows is rows and not c.roles for c in constraints):
-        top = sorted(zip(rows.values(), rows, strict=True), reverse=True)[:count]  # "two dogs"
-        return Solution(top[-1][0], tuple(x for _, (x,) in top)) if len(top) == count else None
-
-    chosen: dict[int, str] = {}
-    ceiling = 1.0
-    agree = True
-    for variables, _, rows in constraints:
-        confidence, objects = max(zip(rows.values(), rows, strict=True))
-        ceiling = min(ceiling, confidence)
-        for variable, member in zip(variables, objects, strict=True):
-            agree &= chosen.setdefault(variable, member) == member
-    if agree and len(set(chosen.values())) == count:  # the usual case: the best rows fit together
-        return Solution(ceiling, tuple(chosen[variable] for variable in range(count)))
-
+    ceiling = min(max(constraint.rows.values()) for constraint in constraints)
     best = _solve(count, constraints, 0, EFFORT)
     levels = sorted({level for c in constraints for level in c.rows.values() if level <= ceiling})
     while best and (levels := [level for level in levels if level > best.confidence]):
@@ -94,7 +77,7 @@ def _solve(
 
 
 def _domains_and_arcs(
-    count: int, constraints: Sequence[Constraint], floor: float, bit: dict[str, int]
+    count: int, constraints: Sequence[Constraint], floor: float, bit: dict[int, int]
 ) -> tuple[list[int], _Arcs]:
     domains = [sum(bit.values())] * count
     arcs: _Arcs = [[] for _ in range(count)]

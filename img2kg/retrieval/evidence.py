@@ -1,0 +1,99 @@
+"""How far the facts and guesses of each photo bear out a pattern, piece by piece."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from img2kg.knowledge.ontology import ROOT
+from img2kg.retrieval.columns import Column
+from img2kg.retrieval.language.pattern import Pattern
+from img2kg.retrieval.language.words import is_spatial
+from img2kg.retrieval.tables import Tables, parts_of
+
+
+class Weight(NamedTuple):
+    """Evidence of confidence p adds `logits` * log((p + doubt) / (1 + doubt)) to a score."""
+
+    logits: float
+    doubt: float  # how far the lack of it may be the models' oversight
+
+
+TUNED = ("class", "count", "action", "place", "concept")  # the rest only put what fits first
+UNREAD_DISCOUNT = 0.3  # each word that the graph knows nothing of lessens the tuned weights
+WEIGHTS = {
+    "class": Weight(0.5, 0.1),
+    "count": Weight(0.5, 0.1),
+    "action": Weight(1.5, 0.1),
+    "place": Weight(0.5, 0.1),
+    "concept": Weight(0.5, 0.1),
+    "absence": Weight(4, 0.05),
+    "date": Weight(5, 0.05),
+    "name": Weight(15, 0.05),
+}
+
+
+class Piece(NamedTuple):
+    kind: str  # a key of WEIGHTS
+    pattern: Pattern  # of an absence, what must be absent
+
+
+def pieces_of(pattern: Pattern) -> Iterator[Piece]:
+    """A photo that has only some of them is still better than one with none."""
+    shapes = Counter(part.shape for part in parts_of(pattern))
+    for (arguments, relation), count in shapes.items():
+        if relation:
+            links = tuple((2 * n, relation, 2 * n + 1) for n in range(count))
+            yield Piece(
+                "place" if is_spatial(relation) else "action", Pattern(arguments * count, links)
+            )
+    for kinds, count in Counter(pattern.classes).items():
+        if kinds[0].name != ROOT:
+            yield Piece("class", Pattern((kinds,)))
+            if count > 1:
+                yield Piece("count", Pattern((kinds,) * count))
+    yield from (Piece("concept", Pattern(topics=(topic,))) for topic in pattern.topics)
+    yield from (Piece("name", Pattern(names=(name,))) for name in pattern.names)
+    yield from (Piece("absence", absent) for absent in pattern.absent)
+    if pattern.period:
+        yield Piece("date", Pattern(period=pattern.period))
+
+
+class Evidence:
+    """For one search. Each method gives a value for every photo."""
+
+    def __init__(self, tables: Tables, unread_words: int) -> None:
+        self._tables = tables
+        self._trust = 1 / (1 + UNREAD_DISCOUNT * unread_words)
+        self.confidence = cache(self._confidence)
+        self._logits = cache(self._logits_of)
+
+    def logits(self, pattern: Pattern) -> Column:
+        """0 where all of it is certain, and less elsewhere."""
+        return sum(map(self._logits, pieces_of(pattern)), self._zeros())
+
+    def _logits_of(self, piece: Piece) -> Column:
+        weight = WEIGHTS[piece.kind]
+        logits: Column = np.log((self.confidence(piece) + weight.doubt) / (1 + weight.doubt))
+        return weight.logits * (self._trust if piece.kind in TUNED else 1) * logits
+
+    def _confidence(self, piece: Piece) -> Column:
+        tables, pattern = self._tables, piece.pattern
+        if piece.kind == "absence":
+            shown = [self.confidence(part) for part in pieces_of(pattern)]
+            absent: Column = 1 - np.min(shown, 0) if shown else self._zeros()
+            return absent
+        if pattern.topics:
+            best = tables.of_topic(pattern.topics[0]).nth_of_each_photo()
+        elif parts := parts_of(pattern):
+            best = tables.of_shape(parts[0].shape).nth_of_each_photo(len(parts) - 1)
+        else:
+            return tables.filed_as(pattern).astype(np.float32)
+        confidence = self._zeros()
+        confidence[best.photo] = best.confidence
+        return confidence
+
+    def _zeros(self) -> Column:
+        return np.zeros(len(self._tables.columns), np.float32)

@@ -1,0 +1,1 @@
+"""Phrases and formulas, read as patterns."""

@@ -1,0 +1,50 @@
+"""Search phrases: "person riding horse, dog near horse", or "street at night before 1940"."""
+
+from collections.abc import Iterable, Iterator
+
+from img2kg.errors import Img2kgError
+from img2kg.retrieval.language.clauses import Clauses
+from img2kg.retrieval.language.dates import Period, overlap
+from img2kg.retrieval.language.operators import Phrase, alternatives_of
+from img2kg.retrieval.language.pattern import Pattern, check_alternatives
+from img2kg.retrieval.language.readings import readings_of
+from img2kg.retrieval.language.tokens import FileName
+from img2kg.retrieval.language.words import Lexicon, Topic
+
+
+def patterns_of(tokens: Phrase, lexicon: Lexicon) -> tuple[Pattern, ...]:
+    """A pattern for each way to read the phrase."""
+
+    def alternatives() -> Iterator[Pattern]:
+        for wanted, unwanted in alternatives_of(tokens):
+            absent = _distinct(p for phrase in unwanted for p in _readings(phrase, lexicon, ()))
+            yield from _readings(wanted, lexicon, absent)
+
+    patterns = _distinct(alternatives())
+    if Pattern() in patterns:
+        raise Img2kgError("the search names no object or concept: try 'dog' or 'dog on the beach'")
+    return patterns
+
+
+def _distinct(patterns: Iterable[Pattern]) -> tuple[Pattern, ...]:
+    found: dict[Pattern, None] = {}
+    for pattern in patterns:
+        found[pattern] = None
+        check_alternatives(len(found))
+    return tuple(found)
+
+
+def _readings(tokens: Phrase, lexicon: Lexicon, absent: tuple[Pattern, ...]) -> Iterator[Pattern]:
+    for rest, settings in readings_of(tokens, lexicon.anything):
+        for shared in (False, True):
+            clauses = Clauses(rest, lexicon, shared=shared)
+            yield Pattern(
+                classes=tuple((noun.kind,) for noun in clauses.nouns),
+                links=tuple(dict.fromkeys(clauses.links)),
+                topics=tuple(dict.fromkeys(s.concept for s in settings if isinstance(s, Topic))),
+                period=overlap(s for s in settings if isinstance(s, Period)),
+                names=tuple(dict.fromkeys(s.name for s in settings if isinstance(s, FileName))),
+                absent=absent,
+            )
+            if not any(noun.is_implied for noun in clauses.nouns):
+                break
