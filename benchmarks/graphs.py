@@ -20,7 +20,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
@@ -52,13 +52,13 @@ def main() -> None:
     pass
 
 
-def varied(path: Path, count: int) -> Iterator[Scene]:
+def varied(scenes: Iterable[Scene], count: int) -> Iterator[Scene]:
     chance = random.Random(0)
 
     def lowered(score: float | None) -> float:
         return round((score or 1) * chance.uniform(0.9, 1), 3)
 
-    for number, scene in zip(range(count), cycle(img2kg.read_scenes(path))):
+    for number, scene in zip(range(count), cycle(scenes)):
         shift = chance.randrange(20)
         yield scene.replace(
             name=f"{number // 1000}/{number}.jpg",
@@ -101,7 +101,7 @@ def time_command(what: str, *arguments: object) -> None:
 def write(scenes: Path, graph: Path, photos: int) -> None:
     """The time includes varying the scenes."""
     with timed(f"write {photos:,} photos"):
-        img2kg.write(varied(scenes, photos), graph)
+        img2kg.write(varied(img2kg.read_scenes(scenes), photos), graph)
     print(f"{graph.stat().st_size / 1e6:,.0f} MB")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from img2kg.knowledge.ontology import ROOT
 from img2kg.retrieval.columns import Column
 from img2kg.retrieval.language.pattern import Pattern
+from img2kg.retrieval.language.request import Request
 from img2kg.retrieval.language.words import is_spatial
 from img2kg.retrieval.tables import Tables, parts_of
 
@@ -40,8 +41,12 @@ class Piece(NamedTuple):
     pattern: Pattern  # of an absence, what must be absent
 
 
-def pieces_of(pattern: Pattern) -> Iterator[Piece]:
+def pieces_of(pattern: Pattern) -> list[Piece]:
     """A photo that has only some of them is still better than one with none."""
+    return list(_pieces(pattern))
+
+
+def _pieces(pattern: Pattern) -> Iterator[Piece]:
     shapes = Counter(part.shape for part in parts_of(pattern))
     for (arguments, relation), count in shapes.items():
         if relation:
@@ -62,22 +67,26 @@ def pieces_of(pattern: Pattern) -> Iterator[Piece]:
 
 
 class Evidence:
-    """For one search. Each method gives a value for every photo."""
+    """It keeps what it has worked out, so make one for each search."""
 
-    def __init__(self, tables: Tables, unread_words: int) -> None:
+    def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._trust = 1 / (1 + UNREAD_DISCOUNT * unread_words)
         self.confidence = cache(self._confidence)
-        self._logits = cache(self._logits_of)
+        self._logits, self._pieces = cache(self._logits_of), cache(pieces_of)
 
-    def logits(self, pattern: Pattern) -> Column:
-        """0 where all of it is certain, and less elsewhere."""
-        return sum(map(self._logits, pieces_of(pattern)), self._zeros())
+    def logits(self, request: Request) -> Column:
+        """[patterns, photos]: 0 where all of a pattern is certain, and less elsewhere."""
+        trust = 1 / (1 + UNREAD_DISCOUNT * len(request.unread))
+        sums = [self._zeros() for _ in request.patterns or [None]]
+        for total, pattern in zip(sums, request.patterns, strict=False):
+            for piece in self._pieces(pattern):
+                logits, doubt = WEIGHTS[piece.kind]
+                total += logits * (trust if piece.kind in TUNED else 1) * self._logits(piece, doubt)
+        return np.stack(sums)
 
-    def _logits_of(self, piece: Piece) -> Column:
-        weight = WEIGHTS[piece.kind]
-        logits: Column = np.log((self.confidence(piece) + weight.doubt) / (1 + weight.doubt))
-        return weight.logits * (self._trust if piece.kind in TUNED else 1) * logits
+    def _logits_of(self, piece: Piece, doubt: float) -> Column:
+        logits: Column = np.log((self.confidence(piece) + doubt) / (1 + doubt))
+        return logits
 
     def _confidence(self, piece: Piece) -> Column:
         tables, pattern = self._tables, piece.pattern

@@ -70,7 +70,7 @@ class Searcher:
         else:
             raise Img2kgError("the search is empty: give some words")
         likeness = self.index.vectors @ vector
-        logits = self._logits(request)
+        logits = Evidence(Tables(self.index.columns, with_guesses=True)).logits(request)
         scores = SIGLIP_SCALE * likeness + logits.max(0)
         photos = _best(scores, page.stop)[page]
         stated, clues = self._clues(request, photos, logits[:, photos].argmax(0))
@@ -86,14 +86,6 @@ class Searcher:
         )
         unread = (*request.widened, *request.unread)
         return Hits(tuple(hits), len(columns), paraphrase(request.patterns), unread)
-
-    def _logits(self, request: Request) -> Column:
-        """[patterns, photos]: what the facts and guesses add to each photo's score."""
-        columns = self.index.columns
-        if not request.patterns:
-            return np.zeros((1, len(columns)), np.float32)
-        evidence = Evidence(Tables(columns, with_guesses=True), len(request.unread))
-        return np.stack([evidence.logits(pattern) for pattern in request.patterns])
 
     def _clues(
         self, request: Request, photos: Column, patterns: Column

@@ -56,7 +56,8 @@ def _with_lists_joined(tokens: Phrase) -> Phrase:
     for at in reversed(range(len(kept))):
         earlier, before, token, item, after = (token_at(kept, at + n) for n in range(-2, 3))
         is_list = token == "," and after == "or" and isinstance(item, Noun | Topic)
-        if is_list and type(before) is type(item) and not isinstance(earlier, Verb):
+        is_free = earlier != "or" and not isinstance(earlier, Verb)
+        if is_list and is_free and type(before) is type(item):
             kept[at] = "or"
     return kept
 
