@@ -178,14 +178,14 @@ def tune(folder: Path, data: Path) -> None:
         return (train + val) / 2 + 3 * by_caption  # whose differences are smaller
 
     weights = evidence.WEIGHTS
-    options = [evidence.Weight(*w) for w in product((0, 0.5, 1, 1.5, 2, 3, 4), (0.03, 0.1, 0.3))]
+    options = [evidence.Weight(*w) for w in product((0, 0.5, 1, 1.5, 2, 3, 4, 6), (0.03, 0.1, 0.3))]
     for kind in evidence.TUNED * 2:
         scores = {}
         for weights[kind] in options:
             scores[weights[kind]] = objective()
         weights[kind] = max(scores, key=scores.get)
         scores = {}
-        for evidence.UNREAD_DISCOUNT in (0, 0.3, 1, 3):
+        for evidence.UNREAD_DISCOUNT in (0, 0.1, 0.3, 1, 3):
             scores[evidence.UNREAD_DISCOUNT] = objective()
         evidence.UNREAD_DISCOUNT = max(scores, key=scores.get)
         figures = " ".join(f"{trial.score():.4f}" for trial in trials)
@@ -200,16 +200,21 @@ class Varied(Iterator[Scene]):
     def __init__(self, photos: Path, count: int) -> None:
         extractor = img2kg.Extractor()
         run = extractor.candidates(photos)
-        real = [(scene, run.analysis().embedding.vectors[: 2 * 768]) for scene in run]
-        self._scenes = varied([scene for scene, _ in real], count)
-        self._vectors = cycle(np.frombuffer(vector, np.float16) for _, vector in real)
-        self._decoder, self._noise = extractor.decoder, np.random.default_rng(0)
+        real = [run.analysis() for _ in run]
+        self._scenes = varied([analysis.scene for analysis in real], count)
+        self._real, self._decoder = cycle(real), extractor.decoder
+        self._noise = np.random.default_rng(0)
 
     def __next__(self) -> Scene:
-        vector = next(self._vectors) + self._noise.normal(0, 0.01, 768)
+        scene, (real, embedding, faint) = next(self._scenes), next(self._real)
+        vector = np.frombuffer(embedding.vectors, np.float16, 768) + self._noise.normal(
+            0, 0.01, 768
+        )
         embedding = Embedding((vector / np.linalg.norm(vector)).astype(np.float16).tobytes())
-        self._last = Analysis(next(self._scenes), embedding)
-        return self._decoder(self._last.scene)
+        moved = dict(zip(real.objects, scene.objects, strict=True))
+        faint = faint.replace(objects=tuple(moved.get(thing, thing) for thing in faint.objects))
+        self._last = Analysis(scene, embedding, faint)
+        return self._decoder(scene)
 
     def analysis(self) -> Analysis:
         return self._last

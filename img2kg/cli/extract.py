@@ -74,6 +74,8 @@ def extract(
     from img2kg.knowledge.output import write as write_alone
     from img2kg.pipeline.extractor import Extractor
     from img2kg.pipeline.inputs import check_output
+    from img2kg.retrieval.index import index_path
+    from img2kg.retrieval.indexing import gets_index
     from img2kg.retrieval.indexing import write as write_with_index
 
     started = time.monotonic()
@@ -101,6 +103,8 @@ def extract(
         write = write_with_index if output else write_alone
         write(scenes, path, base=base, ontology=extractor.ontology)
     click.echo(_summary(scenes.report, output, time.monotonic() - started), err=True)
+    if output and gets_index(scenes, output):
+        click.echo(f"Wrote {click.format_filename(index_path(output))}, for `search`", err=True)
     deliver(path)
     if scenes.report.skipped:
         raise click.exceptions.Exit(SOME_SKIPPED)

@@ -27,14 +27,14 @@ def find(
     form: str,
     **connection: Any,
 ) -> None:
-    """List the photos that show something, the most confident first.
+    """List the photos of which the graph states something, the most confident first.
 
     SOURCE is a graph file or an endpoint URL. SEARCH is a phrase or a first-order formula. The
-    exit status is 1 if no photo matches.
+    exit status is 1 if no photo matches. For any other words, use `img2kg search`.
 
     \b
       img2kg find graph.ttl 'person riding horse, dog near horse'
-      img2kg find graph.ttl 'dog on the beach'
+      img2kg find graph.ttl 'cat or dog on the beach, no people, before 1990'
       img2kg find graph.ttl 'exists x, y: Animal(x) & Furniture(y) & On(x,y)'
     """
     from img2kg.retrieval.finder import find as matches_of

@@ -119,9 +119,9 @@ class Engine[Kept]:
             photos = [(item.picture.image, item.picture.size) for item in batch]
             given = [item.objects for item in batch if item.objects is not None]
             analyses = analyser.analyse(photos, given or None)
-            for item, (scene, embedding) in zip(batch, analyses, strict=True):
-                analysis = Analysis(scene.replace(metadata=item.picture.metadata), embedding)
-                item.result.set_result(self._keep(item.key, analysis))
+            for item, found in zip(batch, analyses, strict=True):
+                scene = found.scene.replace(metadata=item.picture.metadata)
+                item.result.set_result(self._keep(item.key, found._replace(scene=scene)))
         except BaseException as error:
             for item in batch:
                 if not item.result.done():

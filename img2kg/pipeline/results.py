@@ -18,10 +18,12 @@ from img2kg.pipeline.own_words import OwnWords
 from img2kg.pipeline.store import result_store
 from img2kg.scene import Extraction, Metadata, Scene
 from img2kg.tally import log
-from img2kg.vision.analysis import Analysis, Embedding
+from img2kg.vision.analysis import Analysis, Embedding, Faint
 
 # A file can change again within one tick of its clock (FAT's is 2 s) and keep its times.
 SETTLED_NS = 3 * 10**9
+
+_EXTRAS = msgspec.msgpack.Decoder(tuple[Embedding | None, Faint])
 
 
 def digest(stream: BufferedReader) -> str:
@@ -44,11 +46,10 @@ class Result(NamedTuple):
 
     scene: Scene
     candidates: bytes
-    embedding: bytes  # empty if the pipeline makes none
+    extras: bytes  # the rest of its analysis
 
     def analysis(self) -> Analysis:
-        vectors = self.embedding and msgspec.msgpack.decode(self.embedding, type=Embedding)
-        return Analysis(_parse(self.candidates), vectors or None)
+        return Analysis(_parse(self.candidates), *_EXTRAS.decode(self.extras))
 
 
 class Results:
@@ -98,30 +99,29 @@ class Results:
         return sha256
 
     def result(self, key: str) -> Result | None:
-        embedding = self._store.get(_key("embedding", self._made_by, key))
-        if embedding is None:
+        extras = self._store.get(_key("extras", self._made_by, key))
+        if extras is None:
             return None
         candidates = self._store.get(_key(self._named_by, key))
         if candidates and self._decoder and (scene := self._get(_key(self._decoded_by, key))):
-            return Result(scene, candidates, embedding)
+            return Result(scene, candidates, extras)
         found = self._store.get(_key(self._made_by, key))
-        return self._decoded(key, found, embedding) if found else None
+        return self._decoded(key, found, extras) if found else None
 
     def keep(self, key: str, analysis: Analysis) -> Result:
         """Store what the models found. Returns what `result` will, so reruns give equal bytes."""
-        scene, vectors = analysis
-        embedding = msgspec.msgpack.encode(vectors) if vectors else b""
+        scene, extras = analysis.scene, msgspec.msgpack.encode((analysis.embedding, analysis.faint))
         found = _packed(scene.replace(metadata=without_position(scene.metadata)))
-        self._store.put(_key("embedding", self._made_by, key), embedding)
+        self._store.put(_key("extras", self._made_by, key), extras)
         self._store.put(_key(self._made_by, key), found)
-        return self._decoded(key, found, embedding)
+        return self._decoded(key, found, extras)
 
-    def _decoded(self, key: str, found: bytes, embedding: bytes) -> Result:
-        result = Result(_parse(found), found, embedding)
+    def _decoded(self, key: str, found: bytes, extras: bytes) -> Result:
+        result = Result(_parse(found), found, extras)
         if self._own_words:
             named = _packed(self._own_words(result.analysis()))
             self._store.put(_key(self._named_by, key), named)
-            result = Result(_parse(named), named, embedding)
+            result = Result(_parse(named), named, extras)
         if self._decoder is None:
             return result
         scene = self._put(_key(self._decoded_by, key), self._decoder(result.scene))

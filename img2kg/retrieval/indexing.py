@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 import pyoxigraph as ox
 
@@ -18,8 +18,8 @@ from img2kg.knowledge.rdffile import SYNTAXES
 from img2kg.knowledge.terms import checked_base, class_term, concept_term, printable, relation_term
 from img2kg.retrieval.index import WIDTH, header_for, index_path
 from img2kg.retrieval.rows import LinkClaim, ObjectRow, PhotoRows, RowWriter, TopicClaim
-from img2kg.scene import Scene
-from img2kg.vision.analysis import Analysis
+from img2kg.scene import Box, Scene, SceneObject
+from img2kg.vision.analysis import Analysis, Faint
 
 (_LABEL,) = named_nodes("rdfs:label")
 _DECLARATIONS = {
@@ -53,15 +53,19 @@ def write(
     gets a search index beside it, and names the files that could not be read, so that pruning
     spares their photos.
     """
-    is_rdf = Path(path).suffix.lower() in SYNTAXES
-    if not (is_rdf and isinstance(scenes, Analysed) and scenes.has_vectors):
+    if not gets_index(scenes, path):
         return output.write(scenes, path, base=base, ontology=ontology)
     check_writable(path)
     check_writable(index_path(path))
-    index = _IndexWriter(scenes, path, ontology or builtin(), checked_base(base))
+    index = _IndexWriter(cast(Analysed, scenes), path, ontology or builtin(), checked_base(base))
     with closing(index.rows.spool):
         output.write(scenes, path, base=base, ontology=ontology, observe=index.add)
         return index.publish()
+
+
+def gets_index(scenes: Iterable[Scene], path: StrPath) -> bool:
+    is_rdf = Path(path).suffix.lower() in SYNTAXES
+    return is_rdf and isinstance(scenes, Analysed) and scenes.has_vectors
 
 
 class _IndexWriter:
@@ -75,10 +79,10 @@ class _IndexWriter:
         if photo.scene.name:
             self.rows.add_names(photo.number, [printable(photo.scene.name)])
         if photo.facts:
-            candidates, embedding = self._scenes.analysis()
+            candidates, embedding, faint = self._scenes.analysis()
             assert embedding
             self.rows.spool.values["photo.vector"].frombytes(embedding.vectors[: 2 * WIDTH])
-            self.rows.add(self._rows_of(photo, photo.facts, candidates.reviewed()))
+            self.rows.add(self._rows_of(photo, photo.facts, candidates.reviewed(), faint))
 
     def publish(self) -> None:
         """The index gets the graph's permissions and, as a sign that it belongs, its time."""
@@ -87,15 +91,22 @@ class _IndexWriter:
             self.rows.write(stream, header_for(self._graph, list(self._declared())))
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
-    def _rows_of(self, photo: Photo, facts: Facts, candidates: Scene) -> PhotoRows:
-        objects, places = self._objects(facts, candidates)
+    def _rows_of(self, photo: Photo, facts: Facts, candidates: Scene, faint: Faint) -> PhotoRows:
+        objects = self._stated_objects(facts)
         links = [LinkClaim(*statement) for statement in facts.statements]
-        stated = {link[:3] for link in links}
-        for claim in candidates.relations:
-            relation = relation_term(claim.predicate, self._ontology, self._base)
-            link = places[claim.subject], relation, places[claim.object]
-            if link not in stated:
-                links.append(LinkClaim(*link, claim.score, stated=False))
+        known = {link[:3] for link in links}
+        place_of: dict[Box | SceneObject, int] = {
+            t.claim.box: n for n, t in enumerate(facts.things)
+        }
+        place_of |= {thing.claim: at for at, thing in enumerate(facts.things)}
+        for guesses in (candidates, faint):
+            places = [self._place(thing, objects, place_of) for thing in guesses.objects]
+            for claim in guesses.relations:
+                relation = relation_term(claim.predicate, self._ontology, self._base)
+                link = places[claim.subject], relation, places[claim.object]
+                if link not in known:
+                    known.add(link)
+                    links.append(LinkClaim(*link, claim.score, stated=False))
         topics = [TopicClaim(*topic) for topic in facts.topics]
         for guess in candidates.concepts:
             concept = concept_term(guess.label, guess.iri, self._ontology, self._base)
@@ -114,23 +125,26 @@ class _IndexWriter:
             topic_claims=topics,
         )
 
-    def _objects(self, facts: Facts, candidates: Scene) -> tuple[list[ObjectRow], list[int]]:
-        """The graph's objects and then the guessed ones, and each candidate's place among them."""
-        objects, place_of = [], {}
+    def _stated_objects(self, facts: Facts) -> list[ObjectRow]:
+        objects = []
         for at, (slug, kind, box, claim) in enumerate(facts.things):
             classes = self._classes(kind, frozenset(facts.roles.get(at, ())))
             label = printable(claim.label) if claim.label.strip() else kind.label
             objects.append(ObjectRow(f"/{slug}", classes, label, box, claim.score))
-            place_of[kind, claim.box] = at
-        places = []
-        for thing in candidates.objects:
-            kind = class_term(thing.label, self._ontology, self._base)
-            places.append(place_of.setdefault((kind, thing.box), len(objects)))
-            if places[-1] == len(objects):
-                classes = self._classes(kind, frozenset())
-                label = printable(thing.label)
-                objects.append(ObjectRow("", classes, label, thing.box, thing.score, stated=False))
-        return objects, places
+        return objects
+
+    def _place(
+        self, thing: SceneObject, objects: list[ObjectRow], place_of: dict[Box | SceneObject, int]
+    ) -> int:
+        """Its own, or that of its box under a later label. With neither, it joins as a guess."""
+        if thing.box not in place_of:
+            place_of[thing.box] = len(objects)
+            classes = self._classes(
+                class_term(thing.label, self._ontology, self._base), frozenset()
+            )
+            label = printable(thing.label)
+            objects.append(ObjectRow("", classes, label, thing.box, thing.score, stated=False))
+        return place_of.get(thing, place_of[thing.box])
 
     def _classes_of(self, kind: Term, roles: frozenset[Term]) -> tuple[str, ...]:
         self._used[kind] = "class"

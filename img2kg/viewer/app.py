@@ -103,7 +103,8 @@ def viewer_app(
         )
         cards = [{"iri": m.photo, "name": m.name, "evidence": m.evidence} for m in found]
         pages = -(-found.total // PAGE)
-        return {"total": found.total, "pages": pages, "formula": found.formula, "photos": cards}
+        about = {"total": found.total, "formula": found.formula, "notes": found.notes}
+        return about | {"pages": pages, "photos": cards}
 
     @app.get("/api/photo")
     def photo() -> dict[str, Any]:

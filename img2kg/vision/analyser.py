@@ -11,16 +11,18 @@ from img2kg.errors import Img2kgError
 from img2kg.rules import RelationRules
 from img2kg.scene import Relation, Scene, SceneObject
 from img2kg.vision import geometry
-from img2kg.vision.analysis import Analysis
+from img2kg.vision.analysis import Analysis, Faint
 from img2kg.vision.classifier import ObjectClassifier
 from img2kg.vision.configs import LOWEST
 from img2kg.vision.detectors.base import Detections, detect, distinct, hunches, weak_objects
 from img2kg.vision.device import is_out_of_memory
 from img2kg.vision.encoders.base import Encoder, PhotoRegions
 from img2kg.vision.encoders.registry import SIGLIP, find_encoder
+from img2kg.vision.faint import faint_interactions, faint_objects
 from img2kg.vision.naming.namer import Namer, regions_of
 from img2kg.vision.naming.vocabulary import shipped_vocabulary
 from img2kg.vision.pixels import SizedImage
+from img2kg.vision.relations.network import PairLogits
 from img2kg.vision.relations.rescoring import ACTOR, Sight
 from img2kg.vision.relations.scorer import RelationScorer, ScenePairs
 from img2kg.vision.relations.shortlist import shortlist
@@ -84,13 +86,10 @@ class Analyser:
         regions = PhotoRegions.of([image for image, _ in photos])
         sizes = [size for _, size in photos]
         if given is None:
-            named = map(self.name_detected, self._detect(photos, regions[0]), sizes, regions)
+            named = map(self._with_faint_objects, self._detect(photos, regions[0]), sizes, regions)
         else:
             named = map(self._name_given, given, sizes, regions)
-        return [
-            Analysis(self.relate(scene, photo), embedding)
-            for (scene, embedding), photo in zip(named, regions, strict=True)
-        ]
+        return list(map(self._related, named, regions))
 
     def _detect(self, photos: Sequence[SizedImage], first: PhotoRegions) -> list[Detections]:
         """The first time, SigLIP loads and runs meanwhile: one photo leaves a core idle."""
@@ -103,6 +102,14 @@ class Analyser:
             found = detect(self.detector, photos)
             encoded.result()
         return found
+
+    def _with_faint_objects(
+        self, found: Detections, size: tuple[int, int], photo: PhotoRegions
+    ) -> Analysis:
+        assert self.detector
+        named = self.name_detected(found, size, photo)
+        faint = faint_objects(found, self.detector.labels, named.scene, self.plan.object_threshold)
+        return named._replace(faint=Faint(faint))
 
     def name_detected(
         self, found: Detections, size: tuple[int, int], photo: PhotoRegions
@@ -140,14 +147,20 @@ class Analyser:
         The relation model's encoder runs only for a pair worth a look. A weak box that has no
         candidate is left out.
         """
+        return self._related(Analysis(scene), photo).scene
+
+    def _related(self, named: Analysis, photo: PhotoRegions | None) -> Analysis:
+        scene = named.scene
         pairs = self.scorer.pairs_of(scene) if len(scene.objects) > 1 else None
-        scene = scene.replace(relations=self._candidates(scene, pairs, photo) if pairs else ())
+        candidates, interactions = self._scored(scene, pairs, photo) if pairs else ((), ())
+        faint = Faint(scene.objects + named.faint.objects, interactions)
         extraction = self.plan.extraction_with(
             encoders=photo.encoders if photo else (),
             classifier=bool(photo and photo.classified),
             text=bool(pairs and pairs.needed_text_model),
         )
-        return scene.less_idle_weak().replace(extraction=extraction)
+        scene = scene.replace(relations=candidates, extraction=extraction).less_idle_weak()
+        return Analysis(scene, named.embedding, faint)
 
     def log_odds(self, pairs: ScenePairs, index: Tensor, photo: PhotoRegions | None) -> Tensor:
         """Calibrated log-odds [P, R] for the pairs `index` [P, 2], with any pixels that help."""
@@ -183,19 +196,33 @@ class Analyser:
         is_detected = any(thing.author == "model" for thing in scene.objects)
         return self.plan.usual_threshold if is_detected and self.scorer.model.rescored else None
 
-    def _candidates(
+    def _scored(
         self, scene: Scene, pairs: ScenePairs, photo: PhotoRegions | None
-    ) -> tuple[Relation, ...]:
-        """The shortlisted facts with their confidences, less the hopeless ones."""
+    ) -> tuple[tuple[Relation, ...], tuple[Relation, ...]]:
+        """The candidates, and the faint interactions."""
         logits = self.scorer.score_all(pairs)
         rescoring = self.rescoring(scene, logits.truth, self.sight(scene, photo))
-        log_odds = logits.truth + rescoring
-        facts = shortlist(self.scorer, scene, logits._replace(truth=log_odds))
+        logits = logits._replace(truth=logits.truth + rescoring)
+        names = [n for n in self.scorer.config.thresholds if n in self.scorer.model.rescored]
+        columns = [self.scorer.model.columns[name] for name in names]
+        faint = faint_interactions(scene.objects, logits.truth[..., columns], names)
+        return self._candidates(scene, pairs, photo, logits, rescoring), faint
+
+    def _candidates(
+        self,
+        scene: Scene,
+        pairs: ScenePairs,
+        photo: PhotoRegions | None,
+        logits: PairLogits,
+        rescoring: Tensor,
+    ) -> tuple[Relation, ...]:
+        """The shortlisted facts with their confidences, less the hopeless ones."""
+        facts = shortlist(self.scorer, scene, logits)
         if not facts:
             return ()
         chosen = sorted({(subject, target) for subject, _, target in facts})
         index = torch.tensor(chosen, device=self.plan.device)
-        rows = log_odds[index.unbind(1)]
+        rows = logits.truth[index.unbind(1)]
         if photo and self.plan.relation_pixels:
             rows = self.log_odds(pairs, index, photo) + rescoring[index.unbind(1)]
         chances = dict(zip(chosen, rows.sigmoid().tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from img2kg.scene import Box, Scene, Value
+from img2kg.scene import Box, Relation, Scene, SceneObject, Value
 
 
 class Embedding(Value, frozen=True):
@@ -12,6 +12,14 @@ class Embedding(Value, frozen=True):
     boxes: tuple[Box, ...] = ()
 
 
+class Faint(Value, frozen=True):
+    """Guesses for the search index alone. The objects include those of the scene."""
+
+    objects: tuple[SceneObject, ...] = ()
+    relations: tuple[Relation, ...] = ()
+
+
 class Analysis(NamedTuple):
     scene: Scene  # with candidate facts down to low confidence, for decoding
     embedding: Embedding | None = None  # the papers' pipeline has none
+    faint: Faint = Faint()

@@ -53,8 +53,9 @@ class Guessed:
         self.scenes = scenes
 
     def __iter__(self):
-        for self.last in self.scenes:
-            yield self.last.above(0.5)
+        for one in self.scenes:
+            self.last = one
+            yield one.above(0.5)
 
     def analysis(self):
         return Analysis(self.last, Embedding(bytes(2 * 768)))

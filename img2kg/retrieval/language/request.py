@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.retrieval.language.formulas import is_formula, read_formula
-from img2kg.retrieval.language.operators import Phrase
+from img2kg.retrieval.language.operators import Phrase, token_at
 from img2kg.retrieval.language.pattern import Pattern
 from img2kg.retrieval.language.phrases import patterns_of
 from img2kg.retrieval.language.tokens import (
@@ -15,10 +15,11 @@ from img2kg.retrieval.language.tokens import (
     QUOTES,
     Noun,
     Setting,
+    Token,
     Tokenizer,
     words_in,
 )
-from img2kg.retrieval.language.words import Lexicon
+from img2kg.retrieval.language.words import Lexicon, Verb
 
 MAX_LENGTH = 100_000
 MAX_WORDS = 2000
@@ -70,7 +71,8 @@ def read_loosely(text: str, lexicon: Lexicon, is_name: IsName) -> Request:
         return _named(name)
     unread = (*read.unread, *words[_MOST_READ_LOOSELY:])
     with suppress(Img2kgError):
-        return Request(patterns_of(read.tokens, lexicon), _widened(read.tokens), unread)
+        patterns = patterns_of(tokens := _less_loose_ends(read.tokens), lexicon)
+        return Request(patterns, _widened(tokens), unread, is_whole=tokens == read.tokens)
     with suppress(Img2kgError):
         patterns = patterns_of(_as_a_list(read.tokens), lexicon)
         return Request(patterns, _widened(read.tokens), unread, is_whole=False)
@@ -83,6 +85,23 @@ def _named(name: str) -> Request:
 
 def _widened(tokens: Phrase) -> dict[str, str]:
     return {t.narrower: t.kind.label for t in tokens if isinstance(t, Noun) and t.narrower}
+
+
+def _less_loose_ends(tokens: Phrase) -> Phrase:
+    """Less each preposition, "or" and negation that led to an unread word: "dog in the air"."""
+    kept: Phrase = []
+    for token in reversed(tokens):
+        if _leads_on(token, token_at(kept, 0)):
+            kept.insert(0, token)
+    return kept
+
+
+def _leads_on(token: Token, following: Token) -> bool:
+    if isinstance(token, Verb) and token.is_spatial:
+        return isinstance(following, Noun | Setting) or following in ("or", "not")
+    if token in ("or", "not", "without"):
+        return following == "not" or not isinstance(following, str)
+    return True
 
 
 def _as_a_list(tokens: Phrase) -> Phrase:

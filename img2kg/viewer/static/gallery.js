@@ -44,7 +44,7 @@ export async function showGallery({ q, floor, page }, signal) {
   const all = counted(summary.photos, "photo");
   $("count").textContent = q ? `${found.total.toLocaleString("en")} of ${all}` : all;
   const hint = summary.hasFolder ? "" : ". Start the viewer with --photos to see the pictures.";
-  $("reading").textContent = (q ? found.formula : summary.name) + hint;
+  $("reading").textContent = (q ? [...found.notes, found.formula].join(" ") : summary.name) + hint;
   $("cards").replaceChildren(...found.photos.map(card));
   const at = Number(page);
   const turn = (to, text) =>

@@ -51,4 +51,4 @@ def _build() -> "nn.Module":
 @cache
 def _request() -> Any:
     spec = NetworkSpec("siglip-text", _build, (1, TOKENS, 768), "float32", {}, SIGLIP, "layers")
-    return compiled(spec, streams=1).create_infer_request()
+    return compiled(spec, streams=1, keep=True).create_infer_request()

@@ -69,7 +69,7 @@ class OwnClasses:
 
     def __call__(self, analysis: Analysis) -> Scene:
         """A box that was no object becomes one, after the others, so relations keep their ends."""
-        scene, embedding = analysis
+        scene, embedding, _ = analysis
         assert embedding
         objects = list(scene.objects)
         places = {thing.box: at for at, thing in enumerate(objects)}

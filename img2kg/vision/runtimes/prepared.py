@@ -24,22 +24,29 @@ from img2kg.vision.runtimes.spec import NetworkSpec
 openvino.Tensor(np.zeros(1, openvino.Type.f32.to_dtype())).data  # noqa: B018
 
 
-def compiled(spec: NetworkSpec, streams: int) -> openvino.CompiledModel:
-    """The network, with the cores shared among this many calls at once."""
-    options = {
+def compiled(spec: NetworkSpec, streams: int, *, keep: bool = False) -> openvino.CompiledModel:
+    """The network, with the cores shared among this many calls at once.
+
+    With `keep`, the compiled form is cached too, which takes as much room again and loads sooner.
+    """
+    options: dict[str, object] = {
         "INFERENCE_NUM_THREADS": usable_cores(),
         "NUM_STREAMS": streams,
         "INFERENCE_PRECISION_HINT": "f32",  # Arm would choose fp16, and recent Xeons bf16
         "ENABLE_CPU_PINNING": False,
         "CPU_RUNTIME_CACHE_CAPACITY": 500,  # kernels are kept for each shape of photo
     }
-    return openvino.Core().compile_model(_prepared(spec), "CPU", options)
-
-
-def _prepared(spec: NetworkSpec) -> openvino.Model:
-    """The converted network. One that is missing or damaged is made, by one process at a time."""
     recipe = repr((spec.identity("int8"), openvino.__version__)).encode()
     folder = cache_dir("models") / f"{spec.name}-{hashlib.sha256(recipe).hexdigest()[:16]}"
+    model = _prepared(spec, folder)
+    if not (keep and os.access(folder, os.W_OK)):
+        return openvino.Core().compile_model(model, "CPU", options)
+    with FileLock(folder / "compiled.lock"):  # so that no process reads what another is writing
+        return openvino.Core().compile_model(model, "CPU", options | {"CACHE_DIR": str(folder)})
+
+
+def _prepared(spec: NetworkSpec, folder: Path) -> openvino.Model:
+    """The converted network. One that is missing or damaged is made, by one process at a time."""
     if model := _read(folder):  # with no lock, as the cache may be read-only
         return model
     with writing_cache("models"), FileLock(folder.with_suffix(".lock")):
