@@ -178,18 +178,14 @@ def tune(folder: Path, data: Path) -> None:
         return (train + val) / 2 + 3 * by_caption  # whose differences are smaller
 
     weights = evidence.WEIGHTS
-    options = [evidence.Weight(*w) for w in product((0, 0.5, 1, 1.5, 2, 3, 4, 6), (0.03, 0.1, 0.3))]
-    for kind in evidence.TUNED * 2:
+    grid = product((0.5, 1, 1.5, 2, 3, 4, 6), (0.03, 0.1, 0.3), (0, 0.3, 1, 3))
+    options = [evidence.Weight(*values) for values in grid]
+    for kind in ("action", "class", "count", "concept") * 2:
         scores = {}
         for weights[kind] in options:
             scores[weights[kind]] = objective()
         weights[kind] = max(scores, key=scores.get)
-        scores = {}
-        for evidence.UNREAD_DISCOUNT in (0, 0.1, 0.3, 1, 3):
-            scores[evidence.UNREAD_DISCOUNT] = objective()
-        evidence.UNREAD_DISCOUNT = max(scores, key=scores.get)
-        figures = " ".join(f"{trial.score():.4f}" for trial in trials)
-        print(kind, weights[kind], f"discount {evidence.UNREAD_DISCOUNT}:", figures, flush=True)
+        print(kind, weights[kind], *(f"{trial.score():.4f}" for trial in trials), flush=True)
 
 
 class Varied(Iterator[Scene]):

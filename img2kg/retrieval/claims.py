@@ -41,7 +41,7 @@ class ClaimReader:
     def objects(self, rows: Column, label: str) -> list[SceneObject]:
         """`label` is for an object that has none."""
         columns, labels = self._columns, self._columns.header["labels"]
-        corners = columns["object.box"].reshape(-1, 4)[rows]
+        corners = columns["object.box"][rows]
         is_whole = corners == corners.round()
         boxes = np.where(is_whole, corners.astype(int).astype(object), corners).tolist()
         places, scores = columns["object.label"][rows].tolist(), self._scores("object", rows)

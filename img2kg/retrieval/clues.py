@@ -20,10 +20,10 @@ class ClueFinder:
     """For these photos alone."""
 
     def __init__(self, index: Index, photos: Column) -> None:
-        self._ontology, self._photos = index.ontology, photos
-        self._reader = ClaimReader(index.columns, index.ontology)
-        self._facts = Tables(index.columns, photos=photos)
-        self._guesses = Tables(index.columns, photos=photos, with_guesses=True)
+        self._ontology, self._photos = index.ontology, np.sort(photos)
+        columns = index.columns.only(self._photos)
+        self._reader = ClaimReader(columns, index.ontology)
+        self._facts, self._guesses = Tables(columns), Tables(columns, with_guesses=True)
 
     def stated(self, patterns: tuple[Pattern, ...]) -> dict[int, list[Clue]]:
         """For the photos of which the graph states one of the patterns whole."""
@@ -56,7 +56,8 @@ class ClueFinder:
     ) -> Iterator[tuple[int, Pattern, Clue]]:
         ranking = rank(patterns, self._facts if stated else self._guesses, self._ontology)
         matches = self._reader.matches(patterns, ranking, slice(None))
-        rows = zip(ranking.photos.tolist(), ranking.patterns.tolist(), matches, strict=True)
+        photos = self._photos[ranking.photos].tolist()
+        rows = zip(photos, ranking.patterns.tolist(), matches, strict=True)
         for photo, place, match in rows:
             iris = tuple(filter(None, match.object_iris))
             text = match.evidence or ("its name" if patterns[place].names else "")

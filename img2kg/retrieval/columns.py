@@ -4,6 +4,7 @@ They are stored as an .npz file. Rows are in the order of their photos and, with
 most confident first. A score is NaN where a person made the claim.
 """
 
+import copy
 import io
 import json
 import shutil
@@ -13,9 +14,8 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -57,15 +57,22 @@ _BUFFERED = 1 << 16  # values of one column
 
 
 class Texts:
-    def __init__(self, data: Column, ends: Column) -> None:
-        self._data, self._bounds = data.tobytes(), np.concatenate([[0], ends])
+    def __init__(self, data: bytes, starts: Column, ends: Column) -> None:
+        self._data, self._starts, self._ends = data, starts, ends
+
+    @classmethod
+    def of(cls, data: Column, ends: Column) -> Self:
+        return cls(data.tobytes(), np.concatenate([[0], ends])[:-1], ends)
 
     def __len__(self) -> int:
-        return len(self._bounds) - 1
+        return len(self._ends)
+
+    def only(self, rows: Column) -> "Texts":
+        return Texts(self._data, self._starts[rows], self._ends[rows])
 
     def at(self, rows: Column) -> list[str]:
-        data, starts, ends = self._data, self._bounds[rows], self._bounds[rows + 1]
-        return [data[a:b].decode() for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+        spans = zip(self._starts[rows].tolist(), self._ends[rows].tolist(), strict=True)
+        return [self._data[start:end].decode() for start, end in spans]
 
     def rows_of(self, text: str) -> list[int]:
         return [row for row, other in enumerate(self.all()) if other == text]
@@ -82,9 +89,11 @@ class Columns:
             self.header: dict[str, Any] = json.loads(file[_HEADER])
             self._arrays: dict[str, Column] = {n: file[n] for n in file.files if n != _HEADER}
         self.photos, self.hashes, self.names, self.objects = (
-            Texts(self._arrays.pop(f"{name}.bytes"), self._arrays.pop(f"{name}.ends"))
+            Texts.of(self._arrays.pop(f"{name}.bytes"), self._arrays.pop(f"{name}.ends"))
             for name in TEXTS
         )
+        self._arrays["object.box"] = self["object.box"].reshape(-1, 4)
+        self._folded_names: list[str] | None = None
         self.terms = {iri: place for place, iri in enumerate(self.header["terms"])}
 
     def __getitem__(self, name: str) -> Column:
@@ -96,6 +105,25 @@ class Columns:
     def pop(self, name: str) -> Column:
         return self._arrays.pop(name)
 
+    def only(self, photos: Column) -> Self:
+        """The columns of these sorted photos, which are numbered anew."""
+        objects = _rows_between(self["object.photo"], photos, photos + 1)
+        topics = _rows_between(self["topic.photo"], photos, photos + 1)
+        starts, ends = (_places(self["object.photo"], edge) for edge in (photos, photos + 1))
+        links = _rows_between(self["link.subject"], starts, ends)
+        names = np.flatnonzero(np.isin(self["name.photo"], photos))
+        rows = {"photo": photos, "name": names, "object": objects, "link": links, "topic": topics}
+        part = copy.copy(self)
+        part._arrays = {n: column[rows[n.partition(".")[0]]] for n, column in self._arrays.items()}
+        for name in ("name.photo", "object.photo", "topic.photo"):
+            part._arrays[name] = np.searchsorted(photos, part[name])
+        for name in ("link.subject", "link.object"):
+            part._arrays[name] = np.searchsorted(objects, part[name])
+        part.photos, part.hashes = self.photos.only(photos), self.hashes.only(photos)
+        part.names, part.objects = self.names.only(names), self.objects.only(objects)
+        part._folded_names = None
+        return part
+
     def names_of(self, photos: Column) -> list[tuple[str, ...]]:
         """Each photo's names, sorted."""
         rows = np.flatnonzero(np.isin(self["name.photo"], photos))
@@ -106,14 +134,12 @@ class Columns:
 
     def named(self, name: str) -> Column:
         """The photos of this name, in any letter case. It may lack its folders and extension."""
+        if self._folded_names is None:
+            self._folded_names = list(map(_folded, self.names.all()))
         wanted = _folded(name).removeprefix("/.")
         alike = ((row, text) for row, text in enumerate(self._folded_names) if wanted in text)
         rows = [row for row, text in alike if wanted in _endings(text, len(wanted))]
         return np.unique(self["name.photo"][rows])
-
-    @cached_property
-    def _folded_names(self) -> list[str]:
-        return list(map(_folded, self.names.all()))
 
 
 DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, NotImplementedError, TypeError, ValueError)
@@ -174,6 +200,18 @@ def _npy(file: zipfile.ZipFile, name: str, code: str, length: int) -> Iterator[I
         about = {"descr": np.dtype(code).str, "fortran_order": False, "shape": (length,)}
         np.lib.format.write_array_header_1_0(member, about)
         yield member
+
+
+def _places(column: Column, values: Column) -> Column:
+    return np.searchsorted(column, values.astype(column.dtype))  # or NumPy converts the column
+
+
+def _rows_between(column: Column, lows: Column, highs: Column) -> Column:
+    """The rows whose value is in one of these ranges. The column has each range's rows together."""
+    starts = _places(column, lows)
+    counts = _places(column, highs) - starts
+    rows: Column = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+    return rows
 
 
 def _folded(name: str) -> str:

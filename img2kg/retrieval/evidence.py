@@ -20,16 +20,17 @@ class Weight(NamedTuple):
 
     logits: float
     doubt: float  # how far the lack of it may be the models' oversight
+    discount: float = 0  # `logits` is divided by 1 + this, times the words that were not read
 
 
-TUNED = ("class", "count", "action", "place", "concept")  # the rest only put what fits first
-UNREAD_DISCOUNT = 0.3  # each word that the graph knows nothing of lessens the tuned weights
 WEIGHTS = {
-    "class": Weight(0.5, 0.1),
-    "count": Weight(0.5, 0.1),
-    "action": Weight(1.5, 0.1),
-    "place": Weight(0.5, 0.1),
-    "concept": Weight(0.5, 0.1),
+    # From `benchmarks/search.py tune`.
+    "class": Weight(0.5, 0.03),
+    "count": Weight(1, 0.1),
+    "action": Weight(6, 0.3, 3),
+    "concept": Weight(0.5, 0.3, 0.3),
+    # Its queries hardly test these, which are set to put what fits first.
+    "place": Weight(3, 0.3, 3),
     "absence": Weight(4, 0.05),
     "date": Weight(5, 0.05),
     "name": Weight(15, 0.05),
@@ -76,12 +77,11 @@ class Evidence:
 
     def logits(self, request: Request) -> Column:
         """[patterns, photos]: 0 where all of a pattern is certain, and less elsewhere."""
-        trust = 1 / (1 + UNREAD_DISCOUNT * len(request.unread))
         sums = [self._zeros() for _ in request.patterns or [None]]
         for total, pattern in zip(sums, request.patterns, strict=False):
             for piece in self._pieces(pattern):
-                logits, doubt = WEIGHTS[piece.kind]
-                total += logits * (trust if piece.kind in TUNED else 1) * self._logits(piece, doubt)
+                logits, doubt, discount = WEIGHTS[piece.kind]
+                total += logits / (1 + discount * len(request.unread)) * self._logits(piece, doubt)
         return np.stack(sums)
 
     def _logits_of(self, piece: Piece, doubt: float) -> Column:

@@ -59,22 +59,11 @@ class Table(NamedTuple):
 
 
 class Tables:
-    """Only rows of at least `floor` count. Guesses count only `with_guesses`.
+    """Only rows of at least `floor` count. Guesses count only `with_guesses`."""
 
-    `photos`, which is sorted, leaves out the rows of all others.
-    """
-
-    def __init__(
-        self,
-        columns: Columns,
-        floor: float = 0,
-        *,
-        with_guesses: bool = False,
-        photos: Column | None = None,
-    ) -> None:
+    def __init__(self, columns: Columns, floor: float = 0, *, with_guesses: bool = False) -> None:
         self.columns = columns
         self._floor, self._with_guesses = floor, with_guesses
-        self._wanted = None if photos is None else np.isin(np.arange(len(columns)), photos)
         self.of_shape = lru_cache(None)(self._of_shape)
         self._members = lru_cache(None)(self._members_of)
 
@@ -91,7 +80,7 @@ class Tables:
 
     def filed_as(self, pattern: Pattern) -> Column:
         """For each photo, whether its date and its names fit."""
-        fits = np.ones(len(self.columns), bool) if self._wanted is None else self._wanted.copy()
+        fits = np.ones(len(self.columns), bool)
         if pattern.period:
             fits &= self.in_period(pattern.period)
         for name in pattern.names:
@@ -133,9 +122,7 @@ class Tables:
         options = [{union_of(kind), *(term.iri for term in kind.terms)} for kind in kinds]
         sets = self.columns.header["classes"]
         fits = [not any(option.isdisjoint(classes) for option in options) for classes in sets]
-        members: Column = np.array(fits, bool)[self.columns["object.classes"]]
-        if self._wanted is not None:
-            members &= self._wanted[self.columns["object.photo"]]
+        members: Column = np.array(fits, bool).take(self.columns["object.classes"])
         return members
 
     def _rows(self, column: str, terms: Iterable[Term]) -> Column:
@@ -148,8 +135,6 @@ class Tables:
         counts = table.confidence >= self._floor
         if not self._with_guesses:
             counts &= self.columns[stated][table.row] > 0
-        if self._wanted is not None:
-            counts &= self._wanted[table.photo]
         return table if counts.all() else table.at(np.flatnonzero(counts))
 
 
