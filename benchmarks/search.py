@@ -9,7 +9,6 @@ DATA has `scenes/vcoco.jsonl` and `captions.jsonl`. The embedding is SigLIP 2's,
 vectors as `search` has, with its text tower in fp32.
 """
 
-import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -29,6 +28,7 @@ from img2kg.pipeline.own_words import prompt_vectors
 from img2kg.retrieval import evidence
 from img2kg.retrieval.language.request import read_loosely
 from img2kg.retrieval.tables import Tables
+from img2kg.training.captions import caption_rows
 from img2kg.training.spellings import relations_spelled
 from img2kg.vision.analysis import Analysis, Embedding
 from img2kg.vision.hub import SIGLIP_SCALE
@@ -93,10 +93,9 @@ def interactions(data: Path, split: str, folder: Path, least: int = 2) -> Task:
 
 
 def captions(data: Path, split: str, folder: Path) -> Task:
-    rows = map(json.loads, (data / "captions.jsonl").read_text().splitlines())
-    rows = [row for row in rows if row["split"] == split]
-    graph = extracted([data / row["image"] for row in rows], folder / f"captions-{split}.ttl")
-    return Task(graph, [(text, {Path(r["image"]).name}) for r in rows for text in r["captions"]])
+    rows = [row for row in caption_rows(data / "captions.jsonl") if row.split == split]
+    graph = extracted([data / row.image for row in rows], folder / f"captions-{split}.ttl")
+    return Task(graph, [(text, {Path(row.image).name}) for row in rows for text in row.captions])
 
 
 def average_precision(ranked: list[str], relevant: set[str]) -> float:
@@ -157,6 +156,7 @@ class Trial:
         searcher, texts = img2kg.Searcher(task.graph), [text for text, _ in task.relevant]
         self.task, tables = task, Tables(searcher.index.columns, with_guesses=True)
         self.likeness, self.names = likeness(texts, searcher)
+        self.likeness -= searcher.index.columns["photo.hubness"]
         self.requests = [read_loosely(text, searcher.lexicon, lambda _: False) for text in texts]
         self.evidence = evidence.Evidence(tables)
 
@@ -170,12 +170,12 @@ class Trial:
 @click.pass_obj
 def tune(folder: Path, data: Path) -> None:
     """Coordinate ascent on train and val. It prints the weights for retrieval/evidence.py."""
-    tasks = [interactions(data, split, folder) for split in ("train", "val")]
-    trials = [Trial(task) for task in (*tasks, captions(data, "val", folder))]
+    tasks = product((interactions, captions), ("train", "val"))
+    trials = [Trial(task(data, split, folder)) for task, split in tasks]
 
     def objective() -> float:
-        train, val, by_caption = (trial.score() for trial in trials)
-        return (train + val) / 2 + 3 * by_caption  # whose differences are smaller
+        scores = [trial.score() for trial in trials]
+        return np.dot(scores, [1, 1, 5, 1])  # the captions' differences are smaller
 
     weights = evidence.WEIGHTS
     grid = product((0.5, 1, 1.5, 2, 3, 4, 6), (0.03, 0.1, 0.3), (0, 0.3, 1, 3))

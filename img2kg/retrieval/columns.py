@@ -30,6 +30,7 @@ TYPES = {
     "photo.first_day": "i",  # the ordinals of the days on which it may have been taken, or 0
     "photo.last_day": "i",
     "photo.vector": "H",  # the bits of 768 half-precision numbers a row. Only an index has them
+    "photo.hubness": "f",  # likewise. See hubness.py
     "name.photo": "i",
     "object.photo": "i",
     "object.classes": "i",  # a place in the header's "classes"

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol, cast, runtime_checkable
 
+import numpy as np
 import pyoxigraph as ox
 
 from img2kg.files import StrPath, check_writable, replacing
@@ -16,11 +17,13 @@ from img2kg.knowledge.ontology import Ontology, Term, builtin, named_nodes
 from img2kg.knowledge.photos import Photo
 from img2kg.knowledge.rdffile import SYNTAXES
 from img2kg.knowledge.terms import checked_base, class_term, concept_term, printable, relation_term
+from img2kg.retrieval.hubness import hubness
 from img2kg.retrieval.index import WIDTH, header_for, index_path
 from img2kg.retrieval.rows import LinkClaim, ObjectRow, PhotoRows, RowWriter, TopicClaim
 from img2kg.scene import Box, Scene, SceneObject
 from img2kg.vision.analysis import Analysis, Faint
 
+_AT_ONCE = 2048  # vectors
 (_LABEL,) = named_nodes("rdfs:label")
 _DECLARATIONS = {
     "class": ("rdf:type owl:Class", "rdfs:subClassOf kg:Object"),
@@ -73,6 +76,7 @@ class _IndexWriter:
         self.rows = RowWriter(ontology, index_path(graph).parent)
         self._scenes, self._graph, self._ontology, self._base = scenes, graph, ontology, base
         self._used: dict[Term, str] = {}  # with the kind of term that each is
+        self._vectors: list[bytes] = []
         self._classes = cache(self._classes_of)
 
     def add(self, photo: Photo) -> None:
@@ -81,15 +85,24 @@ class _IndexWriter:
         if photo.facts:
             candidates, embedding, faint = self._scenes.analysis()
             assert embedding
-            self.rows.spool.values["photo.vector"].frombytes(embedding.vectors[: 2 * WIDTH])
+            self._vectors.append(embedding.vectors[: 2 * WIDTH])
             self.rows.add(self._rows_of(photo, photo.facts, candidates.reviewed(), faint))
+        if len(self._vectors) == _AT_ONCE:
+            self._add_vectors()
 
     def publish(self) -> None:
         """The index gets the graph's permissions and, as a sign that it belongs, its time."""
+        self._add_vectors()
         path, status = index_path(self._graph), Path(self._graph).stat()
         with replacing(path, like=self._graph) as stream:
             self.rows.write(stream, header_for(self._graph, list(self._declared())))
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def _add_vectors(self) -> None:
+        data, values = b"".join(self._vectors), self.rows.spool.values
+        values["photo.vector"].frombytes(data)
+        values["photo.hubness"].extend(hubness(np.frombuffer(data, np.float16).reshape(-1, WIDTH)))
+        self._vectors.clear()
 
     def _rows_of(self, photo: Photo, facts: Facts, candidates: Scene, faint: Faint) -> PhotoRows:
         objects = self._stated_objects(facts)

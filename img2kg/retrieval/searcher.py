@@ -71,7 +71,8 @@ class Searcher:
             raise Img2kgError("the search is empty: give some words")
         likeness = self.index.vectors @ vector
         logits = Evidence(Tables(self.index.columns, with_guesses=True)).logits(request)
-        scores = SIGLIP_SCALE * likeness + logits.max(0)
+        hubness = self.index.columns["photo.hubness"] if like is None else 0
+        scores = SIGLIP_SCALE * (likeness - hubness) + logits.max(0)
         photos = _best(scores, page.stop)[page]
         stated, clues = self._clues(request, photos, logits[:, photos].argmax(0))
         columns = self.index.columns

@@ -24,7 +24,7 @@ class JudgedPhoto(NamedTuple):
     verdicts: dict[str, bool]  # by the concept's label. One that is missing is unjudged
 
 
-class _CaptionRow(msgspec.Struct):
+class CaptionRow(msgspec.Struct):
     image: str
     captions: list[str]
     split: str | None = None
@@ -39,22 +39,27 @@ def read_patterns(path: StrPath) -> Patterns:
         raise Img2kgError(f"{path} is no table of concepts and patterns: {error}") from error
 
 
-def judged_by_captions(path: StrPath, patterns: Patterns) -> Iterator[JudgedPhoto]:
-    """A concept is true where two lower-cased captions match, and false where none does."""
+def caption_rows(path: StrPath) -> Iterator[CaptionRow]:
     for number, line in enumerate(_text_of(path).split("\n"), 1):
         if not line.strip():
             continue
         where = f"{path}, line {number}"
         try:
-            row = msgspec.json.decode(line, type=_CaptionRow)
+            row = msgspec.json.decode(line, type=CaptionRow)
         except msgspec.DecodeError as error:
             raise Img2kgError(f"{where}: {error}") from error
+        yield CaptionRow(row.image, row.captions, split_named(row.split, where))
+
+
+def judged_by_captions(path: StrPath, patterns: Patterns) -> Iterator[JudgedPhoto]:
+    """A concept is true where two lower-cased captions match, and false where none does."""
+    for row in caption_rows(path):
         verdicts = {}
         for label, pattern in patterns.items():
             matches = sum(bool(pattern.search(caption.lower())) for caption in row.captions)
             if not 0 < matches < _WITNESSES:
                 verdicts[label] = bool(matches)
-        yield JudgedPhoto(Path(path).parent / row.image, split_named(row.split, where), verdicts)
+        yield JudgedPhoto(Path(path).parent / row.image, row.split, verdicts)
 
 
 def judged_by_scenes(source: Source, split: str) -> Iterator[JudgedPhoto]:

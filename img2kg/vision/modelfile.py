@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 SHIPPED = Path(__file__).parent.parent / "weights"
 INT8_RANGES = SHIPPED / "int8-ranges.json"
 VOCABULARY = SHIPPED / "vocabulary.safetensors"
+QUERY_BANK = SHIPPED / "query-bank.safetensors"
 FORMAT = 1
 _LARGE = 1_000_000  # elements
 _SCALE = ":scale"
