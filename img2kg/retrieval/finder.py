@@ -17,8 +17,9 @@ from img2kg.retrieval.language.paraphrase import is_ambiguous, paraphrase
 from img2kg.retrieval.language.pattern import Pattern, either
 from img2kg.retrieval.language.request import Request, read_exactly, tidied
 from img2kg.retrieval.language.words import TRY_SEARCH, Lexicon, quoted
+from img2kg.retrieval.pages import page_of
 from img2kg.retrieval.queries import queries_of
-from img2kg.retrieval.results import Matches, page_of
+from img2kg.retrieval.results import Matches
 from img2kg.retrieval.solving import Ranking, rank
 from img2kg.retrieval.tables import Tables
 from img2kg.retrieval.triples import Triples

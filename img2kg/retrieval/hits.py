@@ -1,11 +1,11 @@
 """The photos that `search` ranked, as plain data and as text."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 from img2kg.knowledge.answer import csv_text, escape_formula
 from img2kg.knowledge.terms import one_line
+from img2kg.retrieval.pages import Listed, Paged
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,19 +19,13 @@ class Clue:
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(Listed):
     """A photo, and what its place in the ranking rests on."""
 
-    photo: str  # its IRI
-    names: tuple[str, ...]  # one for each copy of the file, sorted
     score: float  # it orders the photos of one search, and is no probability
     likeness: float  # the cosine between its embedding and that of the text or the example
     stated: bool  # whether the graph states all that was asked, so that `find` lists it too
     clues: tuple[Clue, ...]
-
-    @property
-    def name(self) -> str:
-        return self.names[0] if self.names else self.photo
 
     @property
     def status(self) -> str:
@@ -47,29 +41,16 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Hits:
+class Hits(Paged[Hit]):
     """A page of all the photos, the best first."""
 
-    page: tuple[Hit, ...]
-    total: int  # on all pages
     reading: str  # the part of the text that the graph's evidence bears on, or ""
     unread: tuple[str, ...]  # the words that only the embedding answers for
 
-    def __iter__(self) -> Iterator[Hit]:
-        return iter(self.page)
-
-    def __len__(self) -> int:
-        return len(self.page)
-
-    def __getitem__(self, index: int) -> Hit:
-        return self.page[index]
-
     def to_table(self) -> str:
-        names = [one_line(", ".join(hit.names or [hit.photo])) for hit in self]
-        width = min(60, max(map(len, names), default=0))
         return "".join(
-            f"{hit.score:6.2f}  {hit.status:6}  {name:{width}}  {one_line(hit.evidence)}\n"
-            for hit, name in zip(self, names, strict=True)
+            f"{hit.score:6.2f}  {hit.status:6}  {names}  {one_line(hit.evidence)}\n"
+            for hit, names in self._with_names()
         )
 
     def to_csv(self) -> str:

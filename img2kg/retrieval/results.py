@@ -1,31 +1,24 @@
 """The photos that a search found, as plain data and as text."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from img2kg.errors import Img2kgError
 from img2kg.knowledge.answer import csv_text, escape_formula
 from img2kg.knowledge.terms import one_line
+from img2kg.retrieval.pages import Listed, Paged
 from img2kg.scene import Concept, Relation, SceneObject
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class Match(Listed):
     """A photo, and the evidence that it shows what was asked for."""
 
-    photo: str  # its IRI
-    names: tuple[str, ...]  # one for each copy of the file, sorted
     confidence: float  # that of the weakest piece of evidence
     objects: tuple[SceneObject, ...]  # in the order that the search names them
     object_iris: tuple[str, ...]
     relations: tuple[Relation, ...]  # the claims as made: "rides" may be the evidence for "near"
     concepts: tuple[Concept, ...] = ()  # likewise: "beach" may be the evidence for "outdoors"
     taken: str | None = None  # its day, month or year, if the search names a date
-
-    @property
-    def name(self) -> str:
-        return self.names[0] if self.names else self.photo
 
     @property
     def evidence(self) -> str:
@@ -42,32 +35,19 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Matches:
+class Matches(Paged[Match]):
     """A page of a search's photos, the most confident first."""
 
-    page: tuple[Match, ...]
-    total: int  # on all pages
     formula: str  # how the search was read
     sparql: tuple[str, ...]  # the queries whose rows were matched
     undecided: tuple[str, ...]  # IRIs of crowded photos that may match too: checking took too long
     reading: str  # the formula in plain words
     notes: tuple[str, ...]  # to show the user: words that were widened, or an ambiguous reading
 
-    def __iter__(self) -> Iterator[Match]:
-        return iter(self.page)
-
-    def __len__(self) -> int:
-        return len(self.page)
-
-    def __getitem__(self, index: int) -> Match:
-        return self.page[index]
-
     def to_table(self) -> str:
-        names = [one_line(", ".join(match.names or [match.photo])) for match in self]
-        width = min(60, max(map(len, names), default=0))
         return "".join(
-            f"{match.confidence:.2f}  {name:{width}}  {one_line(match.evidence)}".rstrip() + "\n"
-            for match, name in zip(self, names, strict=True)
+            f"{match.confidence:.2f}  {names}  {one_line(match.evidence)}".rstrip() + "\n"
+            for match, names in self._with_names()
         )
 
     def to_csv(self) -> str:
@@ -104,12 +84,6 @@ class Matches:
         about = {"formula": self.formula, "total": self.total, "undecided": self.undecided}
         about |= {"reading": self.reading, "notes": self.notes}
         return json.dumps(about | {"photos": photos}) + "\n"
-
-
-def page_of(limit: int | None, offset: int) -> slice:
-    if offset < 0 or (limit or 0) < 0:
-        raise Img2kgError("the limit and the offset cannot be negative")
-    return slice(offset, None if limit is None else offset + limit)
 
 
 def _score(template: str, score: float | None) -> str:

@@ -18,7 +18,7 @@ from img2kg.retrieval.index import Index, check_index, read_index
 from img2kg.retrieval.language.paraphrase import paraphrase
 from img2kg.retrieval.language.request import Request, read_loosely, tidied
 from img2kg.retrieval.language.words import Lexicon, quoted
-from img2kg.retrieval.results import page_of
+from img2kg.retrieval.pages import page_of
 from img2kg.retrieval.tables import Tables
 from img2kg.vision.encoders.queries import embed_example, embed_text
 from img2kg.vision.hub import SIGLIP_SCALE

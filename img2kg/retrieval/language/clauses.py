@@ -10,6 +10,8 @@ from img2kg.retrieval.language.words import Lexicon, Verb, quoted
 
 # A place that follows one of these is the subject's: "person wearing tie on bench".
 _CARRYING = {"holds", "wears", "reads", "talksOn", "drinksFrom"}
+# A person or an animal after "and" is not one more object of these: "dog on couch and cat".
+_TO_THINGS = {"on", "inside", "sitsOn", "liesOn", "wears"}
 
 Group = list[int]  # objects, by their positions
 
@@ -70,9 +72,11 @@ class Clauses:
 
     def _begins_clause(self, noun: Noun, following: Token) -> bool:
         """Whether a noun after "and" does. No hat does in "wearing tie and hat holding cup"."""
-        if not (self._verb and isinstance(following, Verb)):
+        if not self._verb:
             return False
         can_act = any(self._lexicon.is_a(noun.kind, name) for name in ("Person", "Animal"))
+        if not isinstance(following, Verb):
+            return can_act and self._verb.relation.name in _TO_THINGS and not self._verb.reverse
         return can_act or not (following.is_action and self._actors)
 
     def _subjects_of(self, verb: Verb, before: Token) -> Group:
@@ -108,6 +112,8 @@ class Clauses:
     def _objects(self, noun: Noun, *, is_first: bool, is_bare: bool) -> Group:
         """Those that the noun names, of which some may be named already."""
         known = [at for at, earlier in enumerate(self.nouns) if _may_be_one(earlier, noun)]
+        if noun.is_pronoun:
+            return [at for at in known if at not in self._subjects][:1] or self._new(noun, 1)
         if not self._in_clause.isdisjoint(known) or not set(self._subjects).isdisjoint(known):
             known = []
         if not noun.number:

@@ -15,8 +15,10 @@ _VALUES |= {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
 _DIGIT = "|".join(NUMERALS[1:10])
 _BELOW_100 = rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{_DIGIT}))?|{'|'.join(NUMERALS)})"
 _HUNDREDS = rf"(?:(?:a|{_DIGIT}) )?hundred(?: (?:and )?{_BELOW_100})?"
-_NUMBER = rf"(?:[0-9]{{1,9}}|{_HUNDREDS}|{_BELOW_100}|(?:a )?(?:dozen|(?:couple|pair) of))"
-_BOUNDS = "exactly|precisely|only|just|at least|at most|up to|(?:no )?(?:more|fewer|less) than"
+_NUMBER = rf"(?:[0-9]{{1,9}}|{_HUNDREDS}|{_BELOW_100}|(?:a )?(?:dozen|couple of))"
+_BOUNDS = (
+    "exactly|precisely|only|just|at least|at most|up to|over|under|(?:no )?(?:more|fewer|less) than"
+)
 _PHRASE = re.compile(
     rf"(?:(?:between (?=.* and ))?(?P<low>{_NUMBER})(?: or | to |[-–](?=[0-9])|(?P<and> and ))"
     rf"(?P<high>{_NUMBER})"
@@ -60,9 +62,9 @@ def _count(found: re.Match[str]) -> Count:
             return Count(number, number)
         case "at most" | "up to" | "no more than":
             return Count(0, number)
-        case "fewer than" | "less than":
+        case "fewer than" | "less than" | "under":
             return Count(0, max(0, number - 1))
-        case "more than":
+        case "more than" | "over":
             return Count(number + 1)
     return Count(number, is_further=bool(found["further"])) if number else Count(0, 0)
 

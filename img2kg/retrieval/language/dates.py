@@ -19,9 +19,11 @@ _PHRASE = re.compile(
     rf"(?:between (?P<low>{_TIME}) and (?P<high>{_TIME})"
     rf"|(?:from |in )?(?P<start>{_TIME})(?: to | until | ?[-–] ?)(?P<end>{_TIME})"
     rf"|(?:(?P<word>before|after|since|until|up to|by|in|on|during|from) )?(?P<time>{_TIME})"
-    rf"(?: or (?P<side>earlier|later))?)[.?!\"'”]*(?= |$)"
+    rf"(?: (?P<side>or earlier|or later|onwards?))?)[.?!\"'”]*(?= |$)"
 )
 _IN_ANY_ORDER = re.compile(r"[0-9]{1,4}([/.-])[0-9]{1,2}\1[0-9]{1,4}")
+# "1939-45". With a hyphen, "1911-12" is a month.
+_SHORT_RANGE = re.compile(r"\b([12][0-9])([0-9]{2})(?:–|-(?!0|1[0-2]))([0-9]{2})\b(?!-)")
 _ONE_DAY = timedelta(1)
 
 MOST_WORDS = 14  # of one period
@@ -43,7 +45,8 @@ def overlap(periods: Iterable[Period]) -> Period | None:
 
 def leading_period(words: list[str]) -> tuple[int, Period | None]:
     """The period that these words begin with, and how many of them it takes."""
-    found = _PHRASE.match(" ".join(words).casefold().lstrip("\"'“"))
+    text = " ".join(words).casefold().lstrip("\"'“")
+    found = _PHRASE.match(_SHORT_RANGE.sub(r"\1\2-\1\3", text))
     if not found:
         if _IN_ANY_ORDER.fullmatch(words[0]):
             raise Img2kgError(f"write the date {words[0]} as year, month and day: 2019-07-31")
@@ -58,9 +61,9 @@ def leading_period(words: list[str]) -> tuple[int, Period | None]:
             return size, Period(last=time.first - _ONE_DAY)
         case "after":
             return size, Period(first=time.last + _ONE_DAY)
-        case "since" | "later":
+        case "since" | "or later" | "onward" | "onwards":
             return size, Period(first=time.first)
-        case "until" | "up to" | "by" | "earlier":
+        case "until" | "up to" | "by" | "or earlier":
             return size, Period(last=time.last)
     return size, time
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
 from img2kg.retrieval.language.counts import Count
+from img2kg.retrieval.language.dates import Period
 from img2kg.retrieval.language.pattern import check_alternatives
-from img2kg.retrieval.language.tokens import Noun, Setting, Token
+from img2kg.retrieval.language.tokens import FileName, Noun, Setting, Token
 from img2kg.retrieval.language.words import Topic, Verb
 
 Phrase = list[Token]
@@ -21,7 +22,7 @@ class Alternative(NamedTuple):
 
 def alternatives_of(tokens: Phrase) -> Iterator[Alternative]:
     """A photo matches the phrase if it matches one of these."""
-    clauses = _split(_with_lists_joined(tokens), ",")
+    clauses = _split(_with_lists_joined(_with_rivals_parted(tokens)), ",")
     choices = [[[*part, ","] for part in _split_at_wide_or(clause)] for clause in clauses]
     for phrase in _combinations(choices):
         wanted, unwanted = _without_negations(phrase)
@@ -48,6 +49,25 @@ def _split(tokens: Phrase, *joiners: str) -> list[Phrase]:
 def _combinations(choices: list[list[Phrase]]) -> list[Phrase]:
     check_alternatives(prod(map(len, choices)))
     return [list(chain.from_iterable(parts)) for parts in product(*choices)]
+
+
+def _with_rivals_parted(tokens: Phrase) -> Phrase:
+    """No photo is of "2019 and 2020", so that is a choice. So is a list of file names."""
+    parted: Phrase = []
+    for token in tokens:
+        last = len(parted) - 1
+        while last >= 0 and parted[last] in (",", "and"):
+            last -= 1
+        if _are_rivals(token_at(parted, last), token):
+            parted[last + 1 :] = ["or"]
+        parted.append(token)
+    return parted
+
+
+def _are_rivals(one: Token, other: Token) -> bool:
+    if isinstance(one, Period) and isinstance(other, Period):
+        return one.last < other.first or other.last < one.first
+    return isinstance(one, FileName) and isinstance(other, FileName)
 
 
 def _with_lists_joined(tokens: Phrase) -> Phrase:
@@ -101,7 +121,9 @@ def _without_negations(tokens: Phrase) -> tuple[Phrase, list[Phrase]]:
         elif isinstance(tokens[at], Verb):
             verb, at = [tokens[at]], at + 1
         follows_noun = isinstance(token_at(wanted, len(wanted) - 1), Noun)
-        end = _end_of_negation(tokens, at, word == "without", follows_noun or bool(verb))
+        is_person = isinstance(noun := tokens[at], Noun) and noun.kind.name == "Person"
+        is_brief = bool(verb) or (follows_noun and not is_person)
+        end = _end_of_negation(tokens, at, word == "without", is_brief)
         if not (verb or end > at):
             raise Img2kgError(f"'{word}' needs something after it: 'table without people'")
         scope = ["or" if token == "and" else token for token in tokens[at:end]]
@@ -116,15 +138,22 @@ def _end_of_negation(tokens: Phrase, start: int, takes_and: bool, is_brief: bool
     while True:
         before, token, after = (token_at(tokens, at + n) for n in (-1, 0, 1))
         if isinstance(token, Verb):  # "no people on the beach" asks for a beach
-            goes_on = not (is_brief or isinstance(after, Setting)) or before == "or"
+            is_its_own = not is_brief or (isinstance(after, Noun) and after.is_pronoun)
+            goes_on = (is_its_own and not isinstance(after, Setting)) or before == "or"
         elif isinstance(token, str):
-            is_item = isinstance(after, Noun | Topic)
-            goes_on = token == "or" or (token == "and" and takes_and and is_item)
+            goes_on = token == "or" or (token == "and" and _are_listed(before, after, takes_and))
         else:
             goes_on = at == start or isinstance(before, Verb | str)
         if not goes_on:
             return at
         at += 1
+
+
+def _are_listed(first: Token, second: Token, after_without: bool) -> bool:
+    """As in "no cats and dogs", but not in "no people and a dog"."""
+    if not (isinstance(first, Noun) and isinstance(second, Noun)):
+        return after_without and isinstance(second, Noun | Topic)
+    return not second.number and (second.is_plural or (after_without and not first.is_plural))
 
 
 def _subject(tokens: Phrase) -> Phrase:

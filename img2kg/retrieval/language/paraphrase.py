@@ -80,13 +80,13 @@ def _statements(pattern: Pattern) -> list[str]:
 
 
 def denial(pattern: Pattern) -> str:
-    """Such as "there is no person"."""
+    """Such as "the graph has no person"."""
     labels = _labels(pattern)
     if pattern != Pattern(pattern.classes) or len(set(labels)) != 1:
-        return f"it is not stated that {' and '.join(_statements(pattern))}"
+        return f"the graph does not say that {' and '.join(_statements(pattern))}"
     if labels[1:]:
-        return f"there are fewer than {counted(labels[0], len(labels))}"
-    return f"there is no {labels[0]}"
+        return f"the graph has fewer than {counted(labels[0], len(labels))}"
+    return f"the graph has no {labels[0]}"
 
 
 def _listed(parts: list[str]) -> str:

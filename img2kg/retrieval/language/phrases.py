@@ -6,7 +6,7 @@ from img2kg.errors import Img2kgError
 from img2kg.retrieval.language.clauses import Clauses
 from img2kg.retrieval.language.dates import Period, overlap
 from img2kg.retrieval.language.operators import Phrase, alternatives_of
-from img2kg.retrieval.language.pattern import Pattern, check_alternatives
+from img2kg.retrieval.language.pattern import Meaning, Pattern, check_alternatives
 from img2kg.retrieval.language.readings import readings_of
 from img2kg.retrieval.language.tokens import FileName
 from img2kg.retrieval.language.words import Lexicon, Topic
@@ -38,13 +38,21 @@ def _readings(tokens: Phrase, lexicon: Lexicon, absent: tuple[Pattern, ...]) -> 
     for rest, settings in readings_of(tokens, lexicon.anything):
         for shared in (False, True):
             clauses = Clauses(rest, lexicon, shared=shared)
+            classes = tuple((noun.kind,) for noun in clauses.nouns)
             yield Pattern(
-                classes=tuple((noun.kind,) for noun in clauses.nouns),
+                classes=classes,
                 links=tuple(dict.fromkeys(clauses.links)),
                 topics=tuple(dict.fromkeys(s.concept for s in settings if isinstance(s, Topic))),
                 period=overlap(s for s in settings if isinstance(s, Period)),
                 names=tuple(dict.fromkeys(s.name for s in settings if isinstance(s, FileName))),
-                absent=absent,
+                absent=tuple(_beside(classes, other) for other in absent),
             )
             if not any(noun.is_implied for noun in clauses.nouns):
                 break
+
+
+def _beside(classes: tuple[tuple[Meaning, ...], ...], absent: Pattern) -> Pattern:
+    """The "no children" of "man with no children" rules out a second person, and not the first."""
+    if len(absent.classes) != 1 or absent != Pattern(absent.classes):
+        return absent
+    return Pattern(absent.classes * (classes.count(absent.classes[0]) + 1))

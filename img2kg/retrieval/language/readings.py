@@ -85,7 +85,8 @@ def _without_settings(tokens: Phrase) -> Reading:
             continue
         settings.append(setting)
         if rest and isinstance(verb := rest[-1], Verb):
-            if isinstance(setting, Topic) and not verb.is_spatial:
+            is_worn = verb.relation.name == "wears"  # "person wearing glasses"
+            if isinstance(setting, Topic) and not (verb.is_spatial or is_worn):
                 raise Img2kgError(
                     f"{quoted(setting.concept.label)} is a concept of a whole photo, and "
                     f"{quoted(verb.relation.label)} needs an object: write 'person, beach'"

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import NamedTuple
 
 from img2kg.errors import Img2kgError
@@ -16,12 +17,14 @@ QUOTES = "\"'`‘’“”«»"
 FILE_NAME = re.compile(r".+\.[a-zA-Z][a-zA-Z0-9]{1,4}")
 
 _WORD = re.compile(r'[,;]|"[^"]{1,255}\.\w{2,5}"|[^\s,;]+')
+_MINUS = re.compile(r"(?<!\S)-(?=[^\W\d])")  # "street -cars"
 _PUNCTUATION = f"{QUOTES}.?!"
 _JOINERS = {
     **dict.fromkeys((",", ";", "but"), ","),
     **dict.fromkeys(("and", "&"), "and"),
-    **dict.fromkeys(("or", "nor"), "or"),
-    **dict.fromkeys(("no", "not", "neither"), "not"),
+    **dict.fromkeys(("or", "nor", "and/or"), "or"),
+    **dict.fromkeys(("no", "not", "neither", "never"), "not"),
+    **dict.fromkeys((f"{verb}n{mark}t" for verb in ("is", "are") for mark in "'’"), "not"),
     **dict.fromkeys(("without", "except"), "without"),
     **dict.fromkeys(("that", "which", "who"), "that"),
     "with": "with",
@@ -30,7 +33,7 @@ _GRAMMAR = {"a", "an", "the", "some", "is", "are", "during", *_JOINERS}
 # Passed over, unless the graph has a term of that name.
 _IDLE = re.compile(
     "(photo|photograph|picture|image)s?|of|showing|taken|there|was|were|being|while|both|either"
-    "|any|his|her|its|their|"
+    "|any|other|his|her|its|their|"
 )
 _NOBODY = ("nobody", "no one", "no-one")
 
@@ -42,6 +45,7 @@ class Noun(NamedTuple):
     is_plural: bool = False
     narrower: str = ""  # the word, if it says more than its class: "woman"
     is_implied: bool = False  # as the food of "people eating" is
+    is_pronoun: bool = False  # the "it" of "table with a cup on it"
 
 
 class FileName(NamedTuple):
@@ -53,7 +57,7 @@ Token = Noun | Verb | Setting | str
 
 
 def words_in(text: str) -> list[str]:
-    return _WORD.findall(text)
+    return _WORD.findall(_MINUS.sub("without ", text))
 
 
 class Tokenizer:
@@ -67,6 +71,7 @@ class Tokenizer:
         self.unread: list[str] = []
         self._lexicon, self._lenient = lexicon, lenient
         self._count: Count | None = None  # waits for its noun
+        self._skipped: str | None = None  # an unread word straight after the last token
         longest = max(lexicon.longest + 1, dates.MOST_WORDS, counts.MOST_WORDS)
         at = 0
         while at < len(words):
@@ -86,6 +91,8 @@ class Tokenizer:
                 self._add("not", Noun(self._lexicon.person))
                 return span
         span, count = counts.leading_count(words)
+        if self._last_noun() and _bare(words[0]) in ("over", "under"):  # "lamp over two tables"
+            count = None
         if count and (span > size or not self._is_a_term(words, size, meaning)):
             self._count = count
             return span
@@ -144,7 +151,11 @@ class Tokenizer:
                 raise Img2kgError(f"put a relation or a comma between {between}")
             self._add(",")
         verb = self.tokens[-1] if self.tokens else None
-        if isinstance(verb, Verb) and (other := self._lexicon.other_sense(verb, meaning.kind)):
+        if isinstance(verb, Verb) and verb.relation.name == "wears" and meaning.topic:
+            if self._lexicon.is_a(meaning.kind, "Tableware"):  # "glasses"
+                self._add(meaning.topic)
+                return
+        elif isinstance(verb, Verb) and (other := self._lexicon.other_sense(verb, meaning.kind)):
             self._add("or", other)
         if count and not count.least:  # "at most two" is "not three"
             self._add("not", meaning._replace(number=Count(count.most + 1) if count.most else None))
@@ -157,19 +168,37 @@ class Tokenizer:
             self._add(joiner)
         elif FILE_NAME.fullmatch(name := words[0].strip(QUOTES).rstrip("?!.")):
             self._add(FileName(name))
+        elif word in ("it", "them") and (noun := self._antecedent()):
+            self._add(Noun(noun.kind, narrower=noun.narrower, is_pronoun=True))
         elif word in _GRAMMAR or _IDLE.fullmatch(word):
             return
         elif self._lenient:
             self.unread.append(word)
-            if self.tokens[-1:] in (["not"], ["without"]):  # "no parking sign" shows a sign
-                self.tokens[-1] = ","
+            self._skipped = word
         else:
             raise self._unknown(word, " ".join(words[:2]))
 
     def _add(self, *tokens: Token) -> None:
         if self._count:
             self._refuse("a count needs an object after it: 'two dogs'")
+        skipped, self._skipped = self._skipped, None
+        if skipped and self.tokens[-1:] in (["not"], ["without"]):
+            if tokens == ("or",):  # "without tourists or cars"
+                return
+            # "No red umbrellas" denies umbrellas. "No parking sign" and "without a lead on the
+            # beach" deny nothing that follows.
+            if not (tokens and isinstance(tokens[0], Noun)) or skipped.endswith("ing"):
+                self.tokens[-1] = ","
         self.tokens += tokens
+
+    def _antecedent(self) -> Noun | None:
+        """The noun before this clause's "with", if a verb is waiting for its object."""
+        if not (self.tokens and isinstance(self.tokens[-1], Verb)):
+            return None
+        for after, token in pairwise(reversed(self.tokens)):
+            if after in (",", "with", "without"):
+                return token if after != "," and isinstance(token, Noun) else None
+        return None
 
     def _refuse(self, message: str) -> None:
         """The waiting count has no use."""
@@ -185,9 +214,12 @@ class Tokenizer:
     def _unknown(self, word: str, with_next: str) -> Img2kgError:
         lexicon, after_noun = self._lexicon, bool(self._last_noun())
         like = lexicon.verbs.like if after_noun else lexicon.nouns.like
-        hints = like(word) or like(with_next)
-        if about := lexicon.topics.like(word):
-            hints = get_close_matches(word, {*hints, *about}, cutoff=0)
+        hints = like(word) or [hint for hint in like(with_next) if " " in hint]
+        if others := [
+            *lexicon.topics.like(word),
+            *([] if after_noun else lexicon.verbs.like(word)),
+        ]:
+            hints = get_close_matches(word, {*hints, *others}, cutoff=0)
         return unknown(word, "relation" if after_noun else "object or concept", hints)
 
 
