@@ -105,10 +105,13 @@ def average_precision(ranked: list[str], relevant: set[str]) -> float:
 
 
 def precisions(scores: np.ndarray, task: Task, names: list[str]) -> np.ndarray:
-    """Of the scores [queries, photos]."""
-    is_relevant = np.array([[name in photos for name in names] for _, photos in task.relevant])
-    ranked = np.take_along_axis(is_relevant, np.argsort(-scores, 1), 1)
-    return (ranked * ranked.cumsum(1) / np.arange(1, len(names) + 1)).sum(1) / ranked.sum(1)
+    """Each query's average precision, from the scores [queries, photos]."""
+    column = {name: at for at, name in enumerate(names)}
+    averages = []
+    for row, (_, photos) in zip(scores, task.relevant, strict=True):
+        places = sorted(np.count_nonzero(row >= row[column[name]]) for name in photos)
+        averages.append(sum(n / place for n, place in enumerate(places, 1)) / len(places))
+    return np.array(averages)
 
 
 def likeness(texts: list[str], searcher: img2kg.Searcher) -> tuple[np.ndarray, list[str]]:
@@ -180,7 +183,7 @@ def tune(folder: Path, data: Path) -> None:
     weights = evidence.WEIGHTS
     grid = product((0.5, 1, 1.5, 2, 3, 4, 6), (0.03, 0.1, 0.3), (0, 0.3, 1, 3))
     options = [evidence.Weight(*values) for values in grid]
-    for kind in ("action", "class", "count", "concept") * 2:
+    for kind in ("action", "class", "count", "concept"):
         scores = {}
         for weights[kind] in options:
             scores[weights[kind]] = objective()

@@ -25,10 +25,10 @@ class Weight(NamedTuple):
 
 WEIGHTS = {
     # From `benchmarks/search.py tune`.
-    "class": Weight(0.5, 0.03),
-    "count": Weight(1, 0.1),
+    "class": Weight(2, 0.3, 1),
+    "count": Weight(2, 0.3, 0.3),
     "action": Weight(6, 0.3, 3),
-    "concept": Weight(0.5, 0.3, 0.3),
+    "concept": Weight(2, 0.3, 3),
     # Its queries hardly test these, which are set to put what fits first.
     "place": Weight(3, 0.3, 3),
     "absence": Weight(4, 0.05),
