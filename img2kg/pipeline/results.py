@@ -23,6 +23,8 @@ from img2kg.vision.analysis import Analysis, Embedding, Faint
 # A file can change again within one tick of its clock (FAT's is 2 s) and keep its times.
 SETTLED_NS = 3 * 10**9
 
+_LAYOUT = FORMAT, "msgpack"  # of a stored scene
+_SCENES = msgspec.msgpack.Decoder(Scene)
 _EXTRAS = msgspec.msgpack.Decoder(tuple[Embedding | None, Faint])
 
 
@@ -72,7 +74,7 @@ class Results:
             log.warning("The cache %s is read-only, so results are not kept", cache_root())
         self._store = result_store(lasting=lasting)
         self._decoder, self._own_words = decoder, own_words
-        self._made_by = _key(extraction, DECODING_VERSION, FORMAT)
+        self._made_by = _key(extraction, DECODING_VERSION, _LAYOUT)
         identities = (step and step.identity for step in (decoder, own_words))
         self._decoded_by = _key(self._made_by, *identities)
         self._named_by = _key(self._made_by, own_words.identity) if own_words else self._made_by
@@ -129,7 +131,7 @@ class Results:
 
     def full_metadata(self, path: Path, sha256: str) -> Metadata:
         """Metadata with the position, which thus enters the cache only when it is asked for."""
-        key = _key("metadata", DECODING_VERSION, FORMAT, sha256)
+        key = _key("metadata", DECODING_VERSION, _LAYOUT, sha256)
         if known := self._get(key):
             return known.metadata
         with reading(path) as stream:
@@ -148,11 +150,12 @@ class Results:
 
 
 def _packed(scene: Scene) -> bytes:
-    return json.dumps(to_row(scene, Path()), separators=(",", ":")).encode()
+    """The scene as a scene file would give it back, in a form that is quicker to read."""
+    return msgspec.msgpack.encode(from_row(json.loads(json.dumps(to_row(scene, Path()))), Path()))
 
 
 def _parse(value: bytes) -> Scene:
-    return from_row(json.loads(value), Path())
+    return _SCENES.decode(value)
 
 
 def _stamp(path: Path) -> tuple[bytes, int]:
