@@ -161,7 +161,7 @@ class Trial:
         self.likeness, self.names = likeness(texts, searcher)
         self.likeness -= searcher.index.columns["photo.hubness"]
         self.requests = [read_loosely(text, searcher.lexicon, lambda _: False) for text in texts]
-        self.evidence = evidence.Evidence(tables)
+        self.evidence = evidence.EvidenceScorer(tables)
 
     def score(self) -> float:
         logits = [self.evidence.logits(request).max(0) for request in self.requests]

@@ -67,7 +67,7 @@ def _pieces(pattern: Pattern) -> Iterator[Piece]:
         yield Piece("date", Pattern(period=pattern.period))
 
 
-class Evidence:
+class EvidenceScorer:
     """It keeps what it has worked out, so make one for each search."""
 
     def __init__(self, tables: Tables) -> None:

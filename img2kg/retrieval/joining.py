@@ -11,7 +11,7 @@ import numpy as np
 
 from img2kg.retrieval.columns import Column
 from img2kg.retrieval.matching import Constraint, UndecidedError, best_solution
-from img2kg.retrieval.tables import Part, Table
+from img2kg.retrieval.tables import Conjunct, Table
 
 DEPTHS = (1, 3, 8, 40)  # of each round: how many of a photo's rows each link may use
 MOST_JOINED = 2000  # partial solutions of one photo
@@ -27,7 +27,7 @@ class Solutions(NamedTuple):
 class Join:
     """`tables` has one for each part. Parts of one shape must share theirs."""
 
-    def __init__(self, parts: list[Part], tables: list[Table], photo_count: int) -> None:
+    def __init__(self, parts: list[Conjunct], tables: list[Table], photo_count: int) -> None:
         self._parts, self._tables = parts, tables
         self._variables = len({variable for part in parts for variable in part.variables})
         self._alike = Counter(part.shape for part in parts)
@@ -66,7 +66,7 @@ class Join:
             most = min(most * choices, MOST_JOINED + 1)
         return most
 
-    def _spare(self, part: Part) -> int:
+    def _spare(self, part: Conjunct) -> int:
         """How many of an unlinked object's best rows the variables of other shapes may take."""
         return self._variables - self._alike[part.shape]
 

@@ -12,7 +12,7 @@ from img2kg.errors import Img2kgError
 from img2kg.files import StrPath
 from img2kg.retrieval.clues import ClueFinder
 from img2kg.retrieval.columns import Column
-from img2kg.retrieval.evidence import Evidence
+from img2kg.retrieval.evidence import EvidenceScorer
 from img2kg.retrieval.hits import Clue, Hit, Hits
 from img2kg.retrieval.index import Index, check_index, read_index
 from img2kg.retrieval.language.paraphrase import paraphrase
@@ -70,7 +70,7 @@ class Searcher:
         else:
             raise Img2kgError("the search is empty: give some words")
         likeness = self.index.vectors @ vector
-        logits = Evidence(Tables(self.index.columns, with_guesses=True)).logits(request)
+        logits = EvidenceScorer(Tables(self.index.columns, with_guesses=True)).logits(request)
         hubness = self.index.columns["photo.hubness"] if like is None else 0
         scores = SIGLIP_SCALE * (likeness - hubness) + logits.max(0)
         photos = _best(scores, page.stop)[page]

@@ -32,7 +32,7 @@ class Shape(NamedTuple):
             yield self.arguments[::-1], term, True
 
 
-class Part(NamedTuple):
+class Conjunct(NamedTuple):
     """A link of a pattern, or an object that is in none."""
 
     shape: Shape
@@ -138,12 +138,16 @@ class Tables:
         return table if counts.all() else table.at(np.flatnonzero(counts))
 
 
-def parts_of(pattern: Pattern) -> list[Part]:
+def parts_of(pattern: Pattern) -> list[Conjunct]:
     """The links come first."""
     classes = pattern.classes
-    parts = [Part(Shape((classes[s], classes[o]), verb), (s, o)) for s, verb, o in pattern.links]
+    parts = [
+        Conjunct(Shape((classes[s], classes[o]), verb), (s, o)) for s, verb, o in pattern.links
+    ]
     linked = {variable for part in parts for variable in part.variables}
-    return parts + [Part(Shape((c,)), (at,)) for at, c in enumerate(classes) if at not in linked]
+    return parts + [
+        Conjunct(Shape((c,)), (at,)) for at, c in enumerate(classes) if at not in linked
+    ]
 
 
 def photos_by_term(columns: Columns) -> Counter[str]:

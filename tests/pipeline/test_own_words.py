@@ -135,14 +135,14 @@ def test_a_default_run_on_a_cpu_needs_neither_a_text_model_nor_vgg16():
         file = hub.Pretrained.file
 
         def only_images(weights, *name):
-            assert weights in (hub.DETR, hub.SIGLIP) and not name, weights
-            return file(weights)
+            assert weights in (hub.DETR, hub.SIGLIP), weights
+            return file(weights, *name)
 
         hub.Pretrained.file = only_images
         (scene,) = img2kg.extract({str(ASTRONAUT)!r}, device="cpu")
         labels = [thing.label for thing in scene.objects]
         assert any("helmet" in (labels[r.subject], labels[r.object]) for r in scene.relations)
-        assert not {{"transformers", "tokenizers"}} & sys.modules.keys()
+        assert not {{"transformers", "sentencepiece"}} & sys.modules.keys()
         assert not [model for model in scene.extraction.models if "vgg" in model.name]
     """
     subprocess.run([sys.executable, "-c", script], check=True)

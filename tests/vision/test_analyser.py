@@ -61,7 +61,7 @@ def assert_alike(ours, theirs):
 
 def test_int8_finds_what_fp32_does(with_vgg, coffee):
     exact = load_models(replace(plan(Settings(device="cpu", exact=True)), relation_pixels=True))
-    [(ours, _)], [(theirs, _)] = with_vgg.analyse([coffee]), exact.analyse([coffee])
+    [(ours, *_)], [(theirs, *_)] = with_vgg.analyse([coffee]), exact.analyse([coffee])
     assert {"cup", "spoon", "dining table"} <= {thing.label for thing in ours.objects}
     assert_alike(ours.objects, theirs.objects)
     image = coffee[0]
@@ -73,7 +73,7 @@ def test_int8_does_not_saturate_without_vnni(analyser, coffee):
     old = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     scenes = os.environ["IMG2KG_CACHE"] + "/old.jsonl"
     subprocess.run([*command, "--no-cache", "-o", scenes], env=old, check=True)
-    [(scene, _)] = analyser.analyse([coffee])
+    [(scene, *_)] = analyser.analyse([coffee])
     assert_alike(next(img2kg.read_scenes(scenes)).objects, scene.objects)
 
 
@@ -224,7 +224,7 @@ def test_the_shortlist_has_every_pair_that_a_floor_would_take(analyser, floor, m
 
 def test_provenance_lists_the_models_that_ran(analyser, coffee):
     def roles(analyser, objects):
-        [(scene, _)] = analyser.analyse([coffee], [objects])
+        [(scene, *_)] = analyser.analyse([coffee], [objects])
         return {model.role for model in scene.extraction.models} - {"relations"}
 
     given = load_models(plan(Settings(device="cpu", given_boxes=True)))

@@ -34,7 +34,7 @@ def check(analyser):
         objects = tuple(SceneObject(label, box, score=0.95) for label, box in sure)
         unsure = [SceneObject(label, box, score=0.3) for label, box in hunches]
         scene = Scene(width=image.width, height=image.height, objects=objects)
-        checked, _ = analyser.namer.of_detected(scene, unsure, PhotoRegions.of([image])[0])
+        checked, *_ = analyser.namer.of_detected(scene, unsure, PhotoRegions.of([image])[0])
         return [thing.label for thing in checked.objects]
 
     return labels

@@ -9,7 +9,7 @@ from img2kg.errors import Img2kgError
 from img2kg.retrieval.language.counts import Count
 from img2kg.retrieval.language.dates import Period
 from img2kg.retrieval.language.pattern import check_alternatives
-from img2kg.retrieval.language.tokens import FileName, Noun, Setting, Token
+from img2kg.retrieval.language.tokens import Condition, NamedFile, Noun, Token
 from img2kg.retrieval.language.words import Topic, Verb
 
 Phrase = list[Token]
@@ -67,7 +67,7 @@ def _with_rivals_parted(tokens: Phrase) -> Phrase:
 def _are_rivals(one: Token, other: Token) -> bool:
     if isinstance(one, Period) and isinstance(other, Period):
         return one.last < other.first or other.last < one.first
-    return isinstance(one, FileName) and isinstance(other, FileName)
+    return isinstance(one, NamedFile) and isinstance(other, NamedFile)
 
 
 def _with_lists_joined(tokens: Phrase) -> Phrase:
@@ -88,7 +88,7 @@ def _split_at_wide_or(clause: Phrase) -> list[Phrase]:
     is_joined = False
     for at, token in enumerate(clause):
         first, second, third = (token_at(clause, at + n) for n in (1, 2, 3))
-        is_placed = isinstance(second, Verb) and isinstance(third, Setting)
+        is_placed = isinstance(second, Verb) and isinstance(third, Condition)
         begins_clause = isinstance(first, Noun | Topic) and _joins(second) and not is_placed
         if token == "or" and (first == "not" or (is_joined and begins_clause)):
             parts.append([])
@@ -139,7 +139,7 @@ def _end_of_negation(tokens: Phrase, start: int, takes_and: bool, is_brief: bool
         before, token, after = (token_at(tokens, at + n) for n in (-1, 0, 1))
         if isinstance(token, Verb):  # "no people on the beach" asks for a beach
             is_its_own = not is_brief or (isinstance(after, Noun) and after.is_pronoun)
-            goes_on = (is_its_own and not isinstance(after, Setting)) or before == "or"
+            goes_on = (is_its_own and not isinstance(after, Condition)) or before == "or"
         elif isinstance(token, str):
             goes_on = token == "or" or (token == "and" and _are_listed(before, after, takes_and))
         else:

@@ -8,7 +8,7 @@ from img2kg.retrieval.language.dates import Period, overlap
 from img2kg.retrieval.language.operators import Phrase, alternatives_of
 from img2kg.retrieval.language.pattern import Meaning, Pattern, check_alternatives
 from img2kg.retrieval.language.readings import readings_of
-from img2kg.retrieval.language.tokens import FileName
+from img2kg.retrieval.language.tokens import NamedFile
 from img2kg.retrieval.language.words import Lexicon, Topic
 
 
@@ -35,16 +35,16 @@ def _distinct(patterns: Iterable[Pattern]) -> tuple[Pattern, ...]:
 
 
 def _readings(tokens: Phrase, lexicon: Lexicon, absent: tuple[Pattern, ...]) -> Iterator[Pattern]:
-    for rest, settings in readings_of(tokens, lexicon.anything):
+    for rest, conditions in readings_of(tokens, lexicon.anything):
         for shared in (False, True):
             clauses = Clauses(rest, lexicon, shared=shared)
             classes = tuple((noun.kind,) for noun in clauses.nouns)
             yield Pattern(
                 classes=classes,
                 links=tuple(dict.fromkeys(clauses.links)),
-                topics=tuple(dict.fromkeys(s.concept for s in settings if isinstance(s, Topic))),
-                period=overlap(s for s in settings if isinstance(s, Period)),
-                names=tuple(dict.fromkeys(s.name for s in settings if isinstance(s, FileName))),
+                topics=tuple(dict.fromkeys(s.concept for s in conditions if isinstance(s, Topic))),
+                period=overlap(s for s in conditions if isinstance(s, Period)),
+                names=tuple(dict.fromkeys(s.name for s in conditions if isinstance(s, NamedFile))),
                 absent=tuple(_beside(classes, other) for other in absent),
             )
             if not any(noun.is_implied for noun in clauses.nouns):

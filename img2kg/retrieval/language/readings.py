@@ -11,18 +11,18 @@ from typing import NamedTuple
 from img2kg.errors import Img2kgError
 from img2kg.retrieval.language.operators import Phrase, token_at
 from img2kg.retrieval.language.pattern import MAX_DOUBLE_WORDS, Meaning
-from img2kg.retrieval.language.tokens import Noun, Setting, Token
+from img2kg.retrieval.language.tokens import Condition, Noun, Token
 from img2kg.retrieval.language.words import Topic, Verb, quoted
 
 
 class Reading(NamedTuple):
-    tokens: Phrase  # none of them a Setting, and each Verb before a Noun
-    settings: list[Setting]
+    tokens: Phrase  # none of them a Condition, and each Verb before a Noun
+    conditions: list[Condition]
 
 
 def readings_of(tokens: Phrase, anything: Meaning) -> Iterator[Reading]:
     """First the reading in which each word that can be a class or a relation is one."""
-    rest, settings = _without_settings(_with_objects(tokens, anything))
+    rest, conditions = _without_conditions(_with_objects(tokens, anything))
     nouns = {at: token for at, token in enumerate(rest) if isinstance(token, Noun)}
     objects = {_sense(noun) for at, noun in nouns.items() if not _can_be_topic(noun, rest, at)}
     double = list(dict.fromkeys(_sense(n) for n in nouns.values() if _sense(n) not in objects))
@@ -33,8 +33,8 @@ def readings_of(tokens: Phrase, anything: Meaning) -> Iterator[Reading]:
         )
     for count in range(len(double) + 1):
         for chosen in combinations(double, count):
-            reading = _without_settings(_as_topics(rest, chosen))
-            yield Reading(reading.tokens, settings + reading.settings)
+            reading = _without_conditions(_as_topics(rest, chosen))
+            yield Reading(reading.tokens, conditions + reading.conditions)
 
 
 def _with_objects(tokens: Phrase, anything: Meaning) -> Phrase:
@@ -50,7 +50,7 @@ def _with_objects(tokens: Phrase, anything: Meaning) -> Phrase:
 def _lacks_object(verb: Verb, following: Token) -> bool:
     if isinstance(following, Noun):
         return not verb.takes_object
-    if verb.is_spatial and not isinstance(following, Setting):
+    if verb.is_spatial and not isinstance(following, Condition):
         label = quoted(verb.relation.label)
         raise Img2kgError(f"{label} needs an object on each side: 'cat on bed'")
     if isinstance(following, Topic) and not verb.is_spatial:  # "sitting on the beach"
@@ -75,24 +75,24 @@ def _as_topics(tokens: Phrase, senses: Collection[Meaning]) -> Phrase:
     return changed
 
 
-def _without_settings(tokens: Phrase) -> Reading:
+def _without_conditions(tokens: Phrase) -> Reading:
     rest: Phrase = []
-    settings: list[Setting] = []
+    conditions: list[Condition] = []
     for token in tokens:
-        setting = token.topic if isinstance(token, Noun) and _lacks_subject(rest) else token
-        if not isinstance(setting, Setting):
+        condition = token.topic if isinstance(token, Noun) and _lacks_subject(rest) else token
+        if not isinstance(condition, Condition):
             rest.append(token)
             continue
-        settings.append(setting)
+        conditions.append(condition)
         if rest and isinstance(verb := rest[-1], Verb):
             is_worn = verb.relation.name == "wears"  # "person wearing glasses"
-            if isinstance(setting, Topic) and not (verb.is_spatial or is_worn):
+            if isinstance(condition, Topic) and not (verb.is_spatial or is_worn):
                 raise Img2kgError(
-                    f"{quoted(setting.concept.label)} is a concept of a whole photo, and "
+                    f"{quoted(condition.concept.label)} is a concept of a whole photo, and "
                     f"{quoted(verb.relation.label)} needs an object: write 'person, beach'"
                 )
             rest.pop()
-    return Reading(rest, settings)
+    return Reading(rest, conditions)
 
 
 def _lacks_subject(tokens: Phrase) -> bool:

@@ -13,8 +13,8 @@ from img2kg.retrieval.language.phrases import patterns_of
 from img2kg.retrieval.language.tokens import (
     FILE_NAME,
     QUOTES,
+    Condition,
     Noun,
-    Setting,
     Token,
     Tokenizer,
     words_in,
@@ -98,7 +98,7 @@ def _less_loose_ends(tokens: Phrase) -> Phrase:
 
 def _leads_on(token: Token, following: Token) -> bool:
     if isinstance(token, Verb) and token.is_spatial:
-        return isinstance(following, Noun | Setting) or following in ("or", "not")
+        return isinstance(following, Noun | Condition) or following in ("or", "not")
     if token in ("or", "not", "without"):
         return following == "not" or not isinstance(following, str)
     return True
@@ -112,6 +112,6 @@ def _as_a_list(tokens: Phrase) -> Phrase:
             break
         if isinstance(token, Noun):
             listed += [Noun(token.kind), ","]
-        elif isinstance(token, Setting):
+        elif isinstance(token, Condition):
             listed += [token, ","]
     return listed

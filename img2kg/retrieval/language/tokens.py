@@ -48,12 +48,12 @@ class Noun(NamedTuple):
     is_pronoun: bool = False  # the "it" of "table with a cup on it"
 
 
-class FileName(NamedTuple):
+class NamedFile(NamedTuple):
     name: str
 
 
-Setting = Topic | Period | FileName  # what holds of a whole photo
-Token = Noun | Verb | Setting | str
+Condition = Topic | Period | NamedFile  # what holds of a whole photo
+Token = Noun | Verb | Condition | str
 
 
 def words_in(text: str) -> list[str]:
@@ -167,7 +167,7 @@ class Tokenizer:
         if joiner := _JOINERS.get(word):
             self._add(joiner)
         elif FILE_NAME.fullmatch(name := words[0].strip(QUOTES).rstrip("?!.")):
-            self._add(FileName(name))
+            self._add(NamedFile(name))
         elif word in ("it", "them") and (noun := self._antecedent()):
             self._add(Noun(noun.kind, narrower=noun.narrower, is_pronoun=True))
         elif word in _GRAMMAR or _IDLE.fullmatch(word):
